@@ -1,0 +1,1 @@
+"""A small trained text-to-image model on which success can be counted."""

@@ -1,0 +1,164 @@
+"""Train the small model: `python -m benchmarks.shapes.train FOLDER`. A rerun continues."""
+
+from __future__ import annotations
+
+import argparse
+import copy
+import random
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import save_file
+from torch import Tensor, nn
+
+from . import codec, model, scenes
+
+STEPS = 9000
+WARMUP, COOLDOWN = 100, 2000
+BATCH = 32
+LEARNING_RATE = 3e-3
+AVERAGE_OVER = 100  # steps in the moving average of the weights, which is what is saved
+SAVE_EVERY = 500
+
+CAPTIONS = 16384
+OBJECT_COUNTS = (1, 2, 2, 3, 3, 3, 4, 4)
+UNCAPTIONED = 0.1  # of pictures, for classifier-free guidance
+LEFT_OUT = 0.1  # of captioned objects
+START_SHARE = 0.85  # of cross-attention, on the start token
+START_PENALTY = 0.5
+MAX_LOSS_WEIGHT = 16.0
+
+
+class Data:
+    """Captions, encoded once, with a fresh picture each time one is drawn."""
+
+    def __init__(self) -> None:
+        rng = random.Random(0)
+        self.scenes = [scenes.random_scene(rng.choice(OBJECT_COUNTS), rng) for _ in range(CAPTIONS)]
+        self.contexts = encode([scene.text for scene in self.scenes] + [""])
+
+    def batch(self, rng: random.Random) -> tuple[Tensor, Tensor]:
+        """Latents as the VAE gives them, and their conditioning."""
+        chosen = rng.sample(range(CAPTIONS), BATCH)
+        pictures = torch.stack([picture(self.scenes[index], rng) for index in chosen])
+        captions = [-1 if rng.random() < UNCAPTIONED else index for index in chosen]
+        return codec.to_latent(pictures), self.contexts[captions]
+
+
+def encode(texts: list[str]) -> Tensor:
+    """What CLIP Text Encode gives, in batches. -> (text, 77, width)."""
+    clip = model.load_clip()
+    ids = [[token for token, _ in clip.tokenize(text)["l"][0]] for text in texts]
+    with torch.inference_mode():
+        encoder = clip.cond_stage_model.clip_l
+        parts = [encoder.encode(ids[at : at + 64])[0] for at in range(0, len(ids), 64)]
+    return torch.cat(parts).cpu()
+
+
+def picture(scene: scenes.Scene, rng: random.Random) -> Tensor:
+    shown = [glyph for glyph in scene.objects if rng.random() >= LEFT_OUT]
+    cells = rng.sample(range(scenes.ROWS * scenes.COLUMNS), len(shown))
+    return scenes.draw(dict(zip(cells, shown, strict=True)))
+
+
+def trainable(unet: nn.Module) -> nn.Module:
+    """A copy outside inference mode, in which every residual branch starts at zero."""
+    unet = copy.deepcopy(unet).cpu().requires_grad_()
+    for name, parameter in unet.named_parameters():
+        if name.endswith(("bias", "out_layers.3.weight", "proj_out.weight", "out.2.weight")):
+            nn.init.zeros_(parameter)
+    return unet
+
+
+class Optimiser:
+    """Muon for the hidden matrices and kernels, AdamW for the rest."""
+
+    def __init__(self, unet: nn.Module) -> None:
+        self.unet = unet
+        hidden = [p for p in unet.parameters() if p.ndim > 1 and min(p.shape[:2]) > 4]
+        self.matrices = {p: p.detach().flatten(1) for p in hidden}  # Muon takes 2-D views only
+        rest = [p for p in unet.parameters() if p not in self.matrices]
+        self.parts = [
+            torch.optim.Muon(
+                list(self.matrices.values()), weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
+            ),
+            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        ]
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self.unet.zero_grad()
+        loss.backward()
+        nn.utils.clip_grad_norm_(self.unet.parameters(), 1.0)
+        for parameter, matrix in self.matrices.items():
+            assert parameter.grad is not None
+            matrix.grad = parameter.grad.flatten(1)
+        for part in self.parts:
+            part.param_groups[0]["lr"] = rate
+            part.step()
+
+
+def predict(unet: nn.Module, x: Tensor, timesteps: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+    """The predicted noise, and the start token's share of attention as (layer, image, pixel)."""
+    shares = []
+
+    def attend(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> Tensor:
+        q, k, v = (t.unflatten(2, (options["n_heads"], -1)).transpose(1, 2) for t in (q, k, v))
+        attention = (q * q.shape[-1] ** -0.5 @ k.mT).softmax(dim=-1)
+        shares.append(attention[..., 0].float().mean(dim=1))
+        return (attention @ v).transpose(1, 2).flatten(2)
+
+    layers = dict.fromkeys([("input", 2), ("output", 0), ("output", 1)], attend)
+    with torch.autocast("cpu", torch.bfloat16):
+        noise = unet(x, timesteps, text, transformer_options={"patches_replace": {"attn2": layers}})
+    return noise.float(), torch.stack(shares)
+
+
+def losses(unet: nn.Module, base: Any, latents: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
+    """The denoising loss, which stresses the noise levels that settle a scene, and the penalty."""
+    timesteps = (999 * ((torch.arange(BATCH) + torch.rand(BATCH)) / BATCH) ** 0.75).round()
+    sigma = base.model_sampling.sigma(timesteps).view(-1, 1, 1, 1)
+    noise = torch.randn_like(latents)
+    x = base.model_sampling.calculate_input(sigma, base.process_latent_in(latents) + sigma * noise)
+    predicted, shares = predict(unet, x, timesteps, text)
+    weight = (1 + sigma**2).clamp(max=MAX_LOSS_WEIGHT)
+    return (weight * (predicted - noise) ** 2).mean(), ((shares - START_SHARE) ** 2).mean()
+
+
+def train(folder: Path, steps: int) -> None:
+    base = model.untrained_model().model
+    unet = trainable(base.diffusion_model)
+    average, optimiser, data = copy.deepcopy(unet), Optimiser(unet), Data()
+    stateful: list[Any] = [unet, average, *optimiser.parts]
+    checkpoint, done = folder / "checkpoint.pt", 0
+    if checkpoint.exists():
+        done, states = torch.load(checkpoint)
+        for part, state in zip(stateful, states, strict=True):
+            part.load_state_dict(state)
+    total = torch.zeros(2)
+    for step in range(done + 1, steps + 1):
+        torch.manual_seed(step)
+        denoising, penalty = losses(unet, base, *data.batch(random.Random(step)))
+        rate = LEARNING_RATE * min(step / WARMUP, 1, (steps + 1 - step) / COOLDOWN)
+        optimiser.step(denoising + START_PENALTY * penalty, rate)
+        for mean, parameter in zip(average.parameters(), unet.parameters(), strict=True):
+            mean.detach().lerp_(parameter.detach(), 1 / AVERAGE_OVER)
+        total += torch.stack([denoising, penalty]).detach() / SAVE_EVERY
+        if step % SAVE_EVERY == 0 or step == steps:
+            torch.save((step, [part.state_dict() for part in stateful]), checkpoint)
+            save_file(average.state_dict(), folder / model.WEIGHTS.name)
+            print(f"step {step}: loss {total[0]:.4f}, penalty {total[1]:.4f}", flush=True)
+            total.zero_()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, help="for the checkpoint and model.safetensors")
+    parser.add_argument("--steps", type=int, default=STEPS)
+    arguments = parser.parse_args()
+    arguments.folder.mkdir(parents=True, exist_ok=True)
+    train(arguments.folder, arguments.steps)
+
+
+if __name__ == "__main__":
+    main()
