@@ -1,0 +1,50 @@
+"""A node pack for tests, benchmarks and the demo: models that need no download."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from comfy_api.v0_0_2 import ComfyExtension, io
+
+sys.path.append(str(Path(__file__).resolve().parents[2]))  # last, so that ComfyUI's nodes.py wins
+
+
+class SmallModelLoader(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="SmallModelLoader",
+            display_name="Load Small Model",
+            category="FRAP/development",
+            description="The trained shapes model, or a real architecture with random weights. "
+            "The sizes apply to the random ones.",
+            inputs=[
+                io.Combo.Input("name", options=["shapes", "sd15", "sd2", "sdxl"]),
+                io.Int.Input("width", default=32, min=32, max=320, step=32),
+                io.Int.Input("text_width", default=64, min=16, max=2048, step=16),
+                io.Int.Input("depth", default=2, min=1, max=10),
+            ],
+            outputs=[io.Model.Output(), io.Clip.Output(), io.Vae.Output()],
+        )
+
+    @classmethod
+    def execute(cls, name: Any, width: int, text_width: int, depth: int) -> io.NodeOutput:
+        if name == "shapes":
+            from benchmarks.shapes.model import load
+
+            return io.NodeOutput(*load())
+        from dev import models, vae
+
+        model = models.random_model(name, width, text_width, depth)
+        return io.NodeOutput(model, models.random_clip(name, text_width), vae.random_vae())
+
+
+class SmallModels(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [SmallModelLoader]
+
+
+async def comfy_entrypoint() -> SmallModels:
+    return SmallModels()
