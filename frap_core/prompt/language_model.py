@@ -34,6 +34,7 @@ DOWNLOADS = {
 LANGUAGE_MODELS = ("en_core_web_sm", "en_core_web_md", "en_core_web_lg", "en_core_web_trf")
 """The models that a user can pick, the default first."""
 
+_UNUSED = ("parser", "senter", "attribute_ruler", "lemmatizer", "ner")  # only the tags are read
 _OR_TYPE = "Or type the objects into `objects`, which needs no language model."
 
 
@@ -52,7 +53,7 @@ def load(name: str, folders: Sequence[Path] = ()) -> Language:
     source = name if importlib.util.find_spec(name) else _find(name, folders)
     source = source or _download(name, folders)
     try:
-        return spacy.load(source, exclude=["ner", "lemmatizer", "senter"])
+        return spacy.load(source, exclude=_UNUSED)
     except (ImportError, OSError, ValueError) as error:
         raise FrapError(
             f"spaCy could not load {source} ({error}). Delete it, or install it again with "

@@ -11,8 +11,10 @@ from ..errors import FrapError
 from ..layout import Layout, Subject, Word
 from .alignment import Alignment, Tokens
 from .language_model import LANGUAGE_MODELS
+from .negation import negated
 from .objects import NO_OBJECTS, Names
-from .parser import find_objects, negated
+from .parser import find_objects
+from .sentences import sentences
 from .syntax import Entry, Prompt, Term
 
 Role = Literal["noun", "modifier"]
@@ -56,12 +58,14 @@ def read(
     """
     prompt = Prompt(text) if isinstance(text, str) else text
     alignment, names = Alignment(prompt, tokens), Names(prompt)
+    parts = sentences(prompt)
+    held = negated(parts) | {word for word in prompt.words if prompt.weight(word) < 1}
     notes: list[str] = []
     if typed := bool(objects.strip()):
         entries = names.read(objects)
         _check_encoded(entries, alignment, names)
     else:
-        entries, notes = find_objects(prompt, language_model, tuple(folders))
+        entries, notes = find_objects(prompt, parts, held, language_model, tuple(folders))
         entries = _encoded(entries, alignment)
     if not entries and not notes:
         notes.append(
@@ -71,7 +75,7 @@ def read(
         )
     written = names.write(entries) or (NO_OBJECTS if typed else "")
     spans = tuple(_spans(prompt, entries, alignment, names))
-    return Reading(_layout(prompt, entries, alignment), written, tuple(notes), spans)
+    return Reading(_layout(prompt, entries, held, alignment), written, tuple(notes), spans)
 
 
 def _check_encoded(entries: Sequence[Entry], alignment: Alignment, names: Names) -> None:
@@ -91,15 +95,16 @@ def _encoded(entries: Sequence[Entry], alignment: Alignment) -> list[Entry]:
     ]
 
 
-def _layout(prompt: Prompt, entries: Sequence[Entry], alignment: Alignment) -> Layout:
+def _layout(
+    prompt: Prompt, entries: Sequence[Entry], held: set[Term], alignment: Alignment
+) -> Layout:
     def word(term: Term) -> Word:
         return Word(prompt.spell(term), alignment.positions(term))
 
     subjects = tuple(Subject(word(noun), tuple(map(word, rest))) for noun, rest in entries)
     named = {i for s in subjects for word in (s.noun, *s.modifiers) for i in word.positions}
-    lowered = [term for term in prompt.words if prompt.weight(term) < 1]
-    held = {i for term in (*lowered, *negated(prompt)) for i in alignment.positions(term)}
-    return Layout(alignment.labels, alignment.kinds, subjects, frozenset(held - named))
+    still = {i for term in held for i in alignment.positions(term)}
+    return Layout(alignment.labels, alignment.kinds, subjects, frozenset(still - named))
 
 
 def _spans(

@@ -1,0 +1,150 @@
+"""What is known about a word before its sentence is read: WordNet, and the lists in `data/`."""
+
+from __future__ import annotations
+
+import configparser
+import functools
+import gzip
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+DATA = Path(__file__).parent / "data"
+
+_PLURAL = (("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
+_ENDINGS = {
+    "noun": _PLURAL,
+    "verb": (*_PLURAL[:3], ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")),
+    "adj": (("er", ""), ("er", "e"), ("est", ""), ("est", "e")),
+}
+_HEADCOUNT = re.compile(r"\d+(girl|boy|man|men|woman|women|other)s?")
+
+
+class _Row(NamedTuple):
+    noun: int = 0
+    verb: int = 0
+    adj: int = 0
+    adverb: int = 0
+    visible: int = 0
+    kind: str = ""
+
+
+@dataclass(frozen=True)
+class Lexeme:
+    """A word as spelled. The first four fields say how often it is each part of speech."""
+
+    noun: int
+    verb: int
+    adjective: int
+    adverb: int
+    visible: int
+    """The percentage of its use as a noun that names something visible."""
+    kind: str
+    """What it mostly names: "being", "part" (of a body), "stuff", "thing", or ""."""
+    plural: bool
+    form: str
+    """As a verb: "base", "s", "ing" or "ed"."""
+    known: bool
+    """Whether it is English, as a name or otherwise."""
+    lists: frozenset[str]
+    """The lists in `data/` that hold it."""
+
+    def among(self, *lists: str) -> bool:
+        """Whether any of the named lists holds the word."""
+        return not self.lists.isdisjoint(lists)
+
+
+@functools.cache
+def _wordnet() -> tuple[dict[str, _Row], dict[tuple[str, str], str]]:
+    rows, irregular = {}, {}
+    for line in gzip.decompress((DATA / "wordnet.tsv.gz").read_bytes()).decode().split("\n"):
+        word, *fields, last = line.split("\t")
+        if len(fields) == 1:
+            irregular[word, fields[0]] = last
+        else:
+            rows[word] = _Row._make([*map(int, fields), last])
+    return rows, irregular
+
+
+@functools.cache
+def _lists() -> dict[str, set[str]]:
+    parser = configparser.ConfigParser()
+    parser.read([DATA / "grammar.ini", DATA / "vocabulary.ini"], encoding="utf-8")
+    lists = defaultdict(set)
+    for name, entries in parser["words"].items():
+        for entry in entries.split(","):
+            lists[entry.strip().replace("'s", " 's")].add(name)
+    return dict(lists)
+
+
+def listed(phrase: str) -> frozenset[str]:
+    """The lists that hold a word or a phrase, or its singular."""
+    phrase = phrase.replace("-", " ")
+    found = set(_lists().get(phrase, ()))
+    for ending, base in _PLURAL[:3]:
+        if not found and phrase.endswith(ending):
+            found = _lists().get(phrase.removesuffix(ending) + base, set()) & _NOUN_LISTS
+    return frozenset(found)
+
+
+_NOUN_LISTS = {"picture", "hanging", "ambiguous", "style", "measure", "position", "abstract"}
+_NOUN_LISTS |= {"thing", "being"}
+
+
+def _bases(word: str, part: str) -> Iterator[_Row]:
+    rows, irregular = _wordnet()
+    bases = [word[: -len(end)] + base for end, base in _ENDINGS[part] if word.endswith(end)]
+    for base in [irregular.get((word, part)), *bases]:
+        if base in rows and getattr(rows[base], part) and not word.endswith("ss"):
+            yield rows[base]
+
+
+@functools.lru_cache(maxsize=20_000)
+def lookup(word: str) -> Lexeme:
+    """A lower-case word, or two with a space between, in any inflection."""
+    lists = listed(word)
+    word = "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
+    rows, _ = _wordnet()
+    own = rows.get(word) or rows.get(word.replace("-", " ")) or _Row()
+    singular, verb, adjective = (
+        max(_bases(word, part), key=lambda row: getattr(row, part), default=_Row())
+        for part in _ENDINGS
+    )
+    noun = max(own, singular, key=lambda row: row.visible if row.noun else -1)
+    known = word in rows or any((*own, *singular, *verb, *adjective)) or bool(lists)
+    if _HEADCOUNT.fullmatch(word) or "being" in lists:
+        noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being"), True
+    elif "thing" in lists:
+        noun = _Row(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
+    elif not known and (head := _compound_head(word)):
+        return head
+    inflected = "s" if word.endswith("s") else "ing" if word.endswith("ing") else "ed"
+    return Lexeme(
+        noun=max(noun.noun, own.noun + singular.noun),
+        verb=max(own.verb, verb.verb),
+        adjective=own.adj + adjective.adj,
+        adverb=own.adverb,
+        visible=noun.visible,
+        kind=noun.kind,
+        plural=singular.noun > 0 or word in ("people", "police", "cattle"),
+        form=inflected if verb.verb > own.verb else "base",
+        known=known,
+        lists=lists,
+    )
+
+
+def _compound_head(word: str) -> Lexeme | None:
+    """An unknown word that is two known ones is a kind of the second: "eyepatch", "sun-hat"."""
+    if "-" in word:
+        return lookup(word.rpartition("-")[2])
+    rows, _ = _wordnet()
+    for cut in range(3, min(len(word) - 2, 12)):
+        first, last = rows.get(word[:cut], _Row()), word[cut:]
+        if max(first[:4]) >= 20 and (last in rows or last.removesuffix("s") in rows):
+            if lookup(last).noun >= 20:
+                return lookup(last)
+    return None

@@ -1,0 +1,137 @@
+"""Find a sentence's noun phrases, and the adjectives that stand apart from their noun."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .sentences import Sentence, Token
+
+# All patterns are in the letters of `roles`.
+_RUN = re.compile(r"D*(?:[QAN]|R(?=R{0,2}A)|(?<=A)[,C]{1,2}(?=R?[AN]))+")
+_ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQ])"
+_PREDICATE = re.compile(rf"(?P<relative>,?W)?R?(?:B{{1,2}}|V(?=R?A)){_ADJECTIVES}")
+_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,C]|$)")
+_CHAIN = re.compile(r"R?G?R?[PO]{1,3}|G|S")
+
+
+@dataclass
+class Phrase:
+    """A noun phrase: the words from `start` up to `stop`, of which the last is the head."""
+
+    sentence: Sentence
+    start: int
+    stop: int
+    described: list[Token] = field(default_factory=list)
+    """Modifiers from elsewhere in the sentence: "the car is red"."""
+
+    @property
+    def words(self) -> list[Token]:
+        """The numbers, adjectives and nouns, with the head last."""
+        return [token for token in self.sentence[self.start : self.stop] if token.role in "QAN"]
+
+    @property
+    def head(self) -> Token:
+        """The last noun."""
+        return self.sentence[self.stop - 1]
+
+    @property
+    def determiner(self) -> str:
+        """The article, possessive or number that opens the phrase, or ""."""
+        first = self.sentence[self.start]
+        return first.text if first.role in "DQ" else "'s" if self.before() == "'s" else ""
+
+    def before(self, distance: int = 1) -> str:
+        """A word to the left of the phrase, or ""."""
+        return self.sentence[self.start - distance].text if self.start >= distance else ""
+
+    def after(self) -> str:
+        """The word to the right of the phrase, or ""."""
+        return self.sentence[self.stop].text if self.stop < len(self.sentence) else ""
+
+
+def noun_phrases(sentence: Sentence) -> list[Phrase]:
+    """A sentence's noun phrases in order, each with the adjectives that point back to it."""
+    roles = "".join(token.role for token in sentence)
+    phrases = [p for run in _RUN.finditer(roles) for p in _split(sentence, *run.span())]
+    for i, phrase in enumerate(phrases):
+        if predicate := _PREDICATE.match(roles, phrase.stop):
+            for subject in [phrase] if predicate["relative"] else _subjects(phrases, i, roles):
+                subject.described += _adjectives(sentence, predicate)
+        elif apposition := _APPOSITION.match(roles, phrase.stop):
+            phrase.described += _adjectives(sentence, apposition)
+        if i:
+            _share(phrases[i - 1], phrase)
+    return phrases
+
+
+def pronoun_predicate(sentence: Sentence) -> list[Token]:
+    """The adjectives of "it is red", which describe something in the sentence before."""
+    roles = "".join(token.role for token in sentence)
+    predicate = _PREDICATE.match(roles, 1) if roles.startswith("I") else None
+    return _adjectives(sentence, predicate) if predicate else []
+
+
+def _split(sentence: Sentence, start: int, stop: int) -> Iterator[Phrase]:
+    """Cut a run where commas are missing ("long hair blue eyes"), and end each part on a noun."""
+    noun = None
+    for i in range(start, stop + 1):
+        if noun is not None and (i == stop or (noun == i - 1 and _opens(sentence, start, i))):
+            yield Phrase(sentence, start, noun + 1)
+            start, noun = i, None
+        if i < stop and sentence[i].role == "N":
+            noun = i
+
+
+def _opens(sentence: Sentence, start: int, i: int) -> bool:
+    noun, token = sentence[i - 1], sentence[i]
+    if token.role == "Q" or noun.text[0].isdigit() and noun.word.kind == "being":
+        return True
+    if token.role != "A" or noun.among("material", "colour") or token.word.form != "base":
+        return False
+    if noun.among("shade") and token.among("colour"):
+        return False
+    return sentence[start].role != "D" and token.among("colour", "look") or noun.word.plural
+
+
+def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
+    """A participle counts only as a state ("is chipped"), not as an action ("is parked on")."""
+    found = []
+    for i in range(*match.span("words")):
+        token = sentence[i]
+        goes_on = i + 1 < len(sentence) and sentence[i + 1].role in "PODQRN"
+        state = token.role == "G" and token.word.form != "ing" and token.word.adjective
+        if (token.role == "A" or state) and (not goes_on or token.among("colour")):
+            found.append(token)
+    return found
+
+
+def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
+    """Who "is red" after phrase `i`: the cat in "the cat on the mat", both of "a cat and a dog"."""
+    sentence, last = phrases[i].sentence, phrases[i]
+    for _ in range(min(i, 4)):
+        gap = roles[phrases[i - 1].stop : phrases[i].start]
+        owner = phrases[i - 1].head
+        if gap == "S" and not _CHAIN.fullmatch(roles[: phrases[i - 1].start][-1:]):
+            break
+        if not _CHAIN.fullmatch(gap) or (gap == "O" and owner.among("measure", "picture", "style")):
+            break
+        i -= 1
+    if phrases[i].after() == "'s":
+        return [last]
+    both = i and roles[phrases[i - 1].stop : phrases[i].start] == "C"
+    plural = sentence[last.stop].text in ("are", "were") and not phrases[i].head.word.plural
+    return phrases[i - 1 : i + 1] if both and plural else [phrases[i]]
+
+
+def _share(first: Phrase, second: Phrase) -> None:
+    """Pass modifiers between neighbours: "a wooden spoon and fork", "a chair made of glass"."""
+    gap = [token.text for token in first.sentence[first.stop : second.start][:4]]
+    if gap[-2:] in (["made", "of"], ["made", "from"], ["out", "of"]) and "made" in gap:
+        if not second.determiner:
+            first.described += second.words
+            second.head.lists = frozenset({"abstract"})
+    elif gap == ["and"] and second.stop - second.start == 1 and first.determiner in ("a", "an"):
+        if not second.head.word.plural and second.head.word.kind == first.head.word.kind:
+            second.described += [t for t in first.words[:-1] if t.among("colour", "material")]
