@@ -1,0 +1,135 @@
+"""FRAP's constants and variants, and the presets that fix them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from .errors import FrapError
+
+
+def choice(options: tuple[str, ...], help: str) -> Any:
+    """A setting with named options, the first being the default."""
+    return field(default=options[0], metadata={"options": options, "help": help})
+
+
+def number(default: float, low: float, high: float, help: str) -> Any:
+    return field(default=default, metadata={"range": (low, high), "help": help})
+
+
+def switch(default: bool, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Settings that refuse a value outside their options or range."""
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            options = setting.metadata.get("options")
+            if options and value not in options:
+                raise FrapError(f'{setting.name} is "{value}". Use one of: {", ".join(options)}.')
+            span = setting.metadata.get("range")
+            if span and not span[0] <= value <= span[1]:
+                raise FrapError(f"{setting.name} is {value}. Use {span[0]} to {span[1]}.")
+
+
+@dataclass(frozen=True)
+class Settings(Checked):
+    """The defaults are the `fast` preset.
+
+    These fields are the settings node's widgets, which saved workflows store by position: add new
+    ones at the end.
+    """
+
+    weights_mode: str = choice(
+        ("adaptive", "static", "off"),
+        "adaptive: each token's weight follows the loss. static: objects and modifiers get "
+        "weights_static. off: the plain prompt, leaving only the choice of noise.",
+    )
+    weights_gradient: str = choice(
+        ("keys_only", "exact"),
+        "keys_only: through the attention keys, nearly free. exact: back through the UNet, as the "
+        "paper does, which takes more time and memory.",
+    )
+    weights_step_size: float = number(
+        1.0, 0.0, 100.0, "How fast weights move: the paper's η, at 50 steps."
+    )
+    weights_updates: int = number(
+        1, 1, 6, "Updates a step. Each one past the first runs the prompt through the UNet again."
+    )
+    weights_until: float = number(
+        0.5, 0.0, 1.0, "Weights act until this share of the noise schedule: 0.5 is 25 of 50 steps."
+    )
+    weights_range: float = number(
+        0.4, 0.0, 1.0, "At strength 1, an adaptive weight stays within this distance of 1."
+    )
+    weights_static: float = number(1.4, 0.0, 3.0, "The weight that the static mode gives.")
+
+    loss_presence: str = choice(
+        ("mean_peak", "worst_peak", "log_peak", "total_variation", "none"),
+        "How an object counts as present: by the attention peaks of all objects (the paper), by "
+        "the weakest alone, by the logarithm of the raw peaks, or by the maps' total variation.",
+    )
+    loss_binding: str = choice(
+        ("overlap", "jensen_shannon", "kullback_leibler", "none"),
+        "How a modifier counts as bound to its object: by their maps' overlap (the paper), or by "
+        "a divergence between them.",
+    )
+    loss_binding_weight: float = number(
+        1.0, 0.0, 100.0, "How much binding counts beside presence: the paper's λ."
+    )
+    loss_sharpness: float = number(
+        100.0, 1.0, 1000.0, "Attention is multiplied by this before the second softmax."
+    )
+    loss_main_objects: int = number(
+        6,
+        0,
+        64,
+        "Objects after this many share one object's part of the loss, so that a long list does "
+        "not drown the main subjects. 0: all count alike.",
+    )
+
+    selection_until: float = number(
+        0.45, 0.01, 0.95, "Candidate noises are judged at this share of the noise schedule."
+    )
+    selection_steps: int = number(
+        2, 0, 20, "Coarse Euler steps that take a candidate there. 0: the sampler's own steps."
+    )
+    selection_batched: bool = switch(
+        False,
+        "Run as many candidates at once as fit in memory. Off: one at a time, which needs no more "
+        "memory than plain sampling.",
+    )
+
+
+PRESETS = {
+    "fast": Settings(),
+    "paper": Settings(
+        weights_mode="adaptive",
+        weights_gradient="exact",
+        weights_step_size=1.0,
+        weights_updates=1,
+        weights_until=0.5,
+        weights_range=0.4,
+        loss_presence="mean_peak",
+        loss_binding="overlap",
+        loss_binding_weight=1.0,
+        loss_sharpness=100.0,
+        loss_main_objects=0,
+        selection_until=0.3,
+        selection_steps=0,
+        selection_batched=True,
+    ),
+}
+
+
+def resolve(preset: str, settings: Settings | None = None) -> Settings:
+    """`settings` where given, else the preset of that name."""
+    if settings is not None:
+        return settings
+    if preset not in PRESETS:
+        raise FrapError(f'There is no preset "{preset}". Use one of: {", ".join(PRESETS)}.')
+    return PRESETS[preset]

@@ -1,0 +1,1 @@
+"""The nodes: one file each, with its schema and a thin execute."""

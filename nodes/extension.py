@@ -1,0 +1,26 @@
+"""The pack's list of nodes."""
+
+from __future__ import annotations
+
+from comfy_api.v0_0_2 import ComfyExtension, io
+
+from .apply import FRAPApply
+from .divide_and_bind import FRAPDivideAndBind
+from .get_trace import FRAPGetTrace
+from .ksampler import FRAPKSampler
+from .parse_prompt import FRAPParsePrompt
+from .select_latent import FRAPSelectLatent
+from .settings import FRAPSettings
+
+
+class FrapExtension(ComfyExtension):
+    async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        return [
+            FRAPParsePrompt,
+            FRAPKSampler,
+            FRAPApply,
+            FRAPSelectLatent,
+            FRAPSettings,
+            FRAPDivideAndBind,
+            FRAPGetTrace,
+        ]

@@ -1,0 +1,30 @@
+"""FRAP Get Trace: the trace of a run in a sampler that is not FRAP's."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from comfy_api.v0_0_2 import io
+
+from . import schema
+from .host.patch import trace_of
+
+
+class FRAPGetTrace(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FRAPGetTrace",
+            display_name="FRAP Get Trace",
+            category=schema.CATEGORY,
+            description="What FRAP Apply or FRAP Divide & Bind did inside another sampler.",
+            inputs=[
+                io.Model.Input("model", tooltip="The patched model that went into the sampler."),
+                io.Latent.Input("latent", tooltip="The sampler's first output."),
+            ],
+            outputs=[schema.TraceType.Output(display_name="trace", tooltip="For FRAP Inspect.")],
+        )
+
+    @classmethod
+    def execute(cls, model: Any, latent: dict[str, Any]) -> io.NodeOutput:
+        return io.NodeOutput(trace_of(model, latent))

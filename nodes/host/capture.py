@@ -1,0 +1,100 @@
+"""Recording cross-attention queries and keys during one pass through the UNet.
+
+Module hooks see what the layers really compute, after every patch, and take no patch slot.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from ...frap_core.attention import Layers
+from ...frap_core.errors import FrapError
+from .conditioning import NEGPIP
+
+
+class Capture(ExitStack):
+    """A scope that records `blocks` for each span, and calls `on_last` after the last layer.
+
+    A span is a slice of the batch and its number of tokens: the host tiles shorter prompts.
+    """
+
+    def __init__(
+        self,
+        blocks: Sequence[Any],
+        spans: Sequence[tuple[slice, int]],
+        on_last: Callable[[], None],
+    ) -> None:
+        super().__init__()
+        self._blocks, self._spans, self._on_last = blocks, spans, on_last
+        self.found: dict[nn.Module, list[Layers]] = {}
+        """For each block that has run, its layers for each span."""
+        self._pairs: list[tuple[Tensor, Tensor]] = []
+        self._pending: dict[str, Tensor] = {}
+
+    def __enter__(self) -> Capture:
+        for block in self._blocks:
+            self.enter_context(block.register_forward_pre_hook(self._block_starts))
+            for layer in block.transformer_blocks:
+                for module, hook in (
+                    (layer.norm2, self._layer_starts),
+                    (layer.attn2.to_q, self._queries_made),
+                    (layer.attn2.to_k, partial(self._keys_made, block, layer.attn2)),
+                ):
+                    self.enter_context(module.register_forward_hook(hook))
+        return self
+
+    @property
+    def complete(self) -> bool:
+        return len(self.found) == len(self._blocks)
+
+    def _block_starts(self, block: nn.Module, args: tuple[Tensor, ...]) -> None:
+        self._size = args[0].shape[2], args[0].shape[3]
+        self._context = args[1]
+        self._pairs = []
+
+    def _layer_starts(self, module: nn.Module, args: Any, pixels: Tensor) -> None:
+        if not self.complete:
+            self._pending = {"pixels": pixels}
+
+    def _queries_made(self, module: nn.Module, args: Any, queries: Tensor) -> None:
+        if self._pending:
+            self._pending.setdefault("queries", queries)
+
+    def _keys_made(self, block: Any, attn: Any, module: nn.Module, args: Any, keys: Tensor) -> None:
+        if "queries" not in self._pending:  # a patch's own use of this layer
+            return
+        pixels, queries = self._pending["pixels"], self._pending["queries"]
+        self._pending = {}
+        if not len(pixels) == len(queries) == len(keys):  # Attention Couple adds rows
+            queries, keys = attn.to_q(pixels), attn.to_k(self._context)
+        if keys.shape[1] != self._context.shape[1]:
+            raise FrapError(
+                f"A model patch turns the prompt's {self._context.shape[1]} tokens into "
+                f"{keys.shape[1]}. {NEGPIP}"
+            )
+        self._pairs.append((queries, keys))
+        if len(self._pairs) == len(block.transformer_blocks):
+            self.found[block] = [self._stack(*span, attn.heads) for span in self._spans]
+            self._pairs = []
+            if self.complete:
+                self._on_last()
+
+    @torch.inference_mode(False)  # the copies can then be differentiated
+    def _stack(self, rows: slice, tokens: int, heads: int) -> Layers:
+        queries = torch.stack([q[rows] for q, _ in self._pairs])
+        keys = torch.stack([k[rows, :tokens] for _, k in self._pairs])
+        return Layers(queries, keys, heads, self._size)
+
+
+def keys_of(blocks: Sequence[Any], text: Tensor) -> list[Tensor]:
+    """Each block's keys (layer, image, token, channel) for an embedding in the UNet's dtype."""
+    return [
+        torch.stack([layer.attn2.to_k(text) for layer in block.transformer_blocks])
+        for block in blocks
+    ]

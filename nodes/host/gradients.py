@@ -1,0 +1,185 @@
+"""Differentiating a UNet that was loaded for inference, with respect to its inputs.
+
+Its weights are inference tensors, which autograd refuses to save, and the host may stream them
+through buffers that it reuses, so a saved alias would give a wrong gradient with no error. Here no
+weight is ever saved: a linear or convolution layer is asked for its weight again on the way back.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from comfy.ldm.modules.attention import attention_pytorch
+from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
+from torch.nn import functional
+from torch.nn.modules import module as modules
+from torch.overrides import TorchFunctionMode
+
+AFFINE = (functional.linear, functional.conv2d)
+LOSS_SCALE = 64.0
+"""Keeps small gradients from vanishing in fp16. A power of two changes nothing else."""
+
+
+def _tracked(value: Any) -> bool:
+    return (
+        isinstance(value, Tensor)
+        and value.requires_grad
+        and not value.is_inference()
+        and not isinstance(value, nn.Parameter)
+    )
+
+
+def _tensors(args: Any) -> Iterator[Tensor]:
+    for arg in args:
+        if isinstance(arg, Tensor):
+            yield arg
+        elif type(arg) in (list, tuple):
+            yield from _tensors(arg)
+
+
+def _own_copy(value: Any) -> Any:
+    """What autograd may safely keep of an argument."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_own_copy, value))
+    return value.detach().clone() if isinstance(value, Tensor) and not _tracked(value) else value
+
+
+@dataclass
+class _Visit:
+    """A call of a module with no children, and how many affine operations it has made."""
+
+    module: nn.Module
+    shape: torch.Size
+    dtype: torch.dtype
+    operations: int = 0
+
+
+class Tracking(TorchFunctionMode):
+    """Builds a graph for what depends on a tracked tensor, and runs the rest as inference."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._on = True
+        self._visit: _Visit | None = None
+
+    def stop(self) -> None:
+        """Let the rest of the pass run without a graph."""
+        self._on = False
+
+    def module_starts(self, module: nn.Module, args: tuple[Any, ...]) -> None:
+        leaf = self._on and len(args) == 1 and not module._modules and isinstance(args[0], Tensor)
+        self._visit = _Visit(module, args[0].shape, args[0].dtype) if leaf else None
+
+    def module_ends(self, *_: Any) -> None:
+        self._visit = None
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func.__name__ == "__get__":
+            return func(*args, **kwargs)
+        if not self._on:
+            with torch.inference_mode():
+                return func(*args, **kwargs)
+        if self._visit and func in AFFINE:
+            self._visit.operations += 1
+            if _tracked(args[0]):
+                place = self._visit, self._visit.operations
+                return _Affine.apply(args[0], place, lambda x: func(x, *args[1:], **kwargs))
+        tensors = list(_tensors((*args, *kwargs.values())))
+        in_place = func.__name__ == "__setitem__" or re.fullmatch(r".*[^_]_", func.__name__)
+        written = 1 if in_place else 0
+        if any(map(_tracked, tensors)):
+            args = (*args[:written], *_own_copy(tuple(args[written:])))
+            return func(*args, **{name: _own_copy(value) for name, value in kwargs.items()})
+        if any(t.is_inference() for t in _tensors((*args[:written], kwargs.get("out")))):
+            with torch.inference_mode():  # the host is filling one of its buffers
+                return func(*args, **kwargs)
+        with torch.no_grad() if any(t.requires_grad for t in tensors) else nullcontext():
+            return func(*args, **kwargs)
+
+
+class _Affine(torch.autograd.Function):
+    """A linear or convolution operation that saves nothing."""
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, place: tuple[_Visit, int], run: Any) -> Tensor:
+        ctx.place = place
+        return run(x)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
+        visit, number = ctx.place
+        blank = gradient.new_empty(visit.shape, dtype=visit.dtype)
+        with torch.inference_mode(), _Transposing(number, gradient) as transposing:
+            visit.module(blank)
+        return transposing.result, None, None
+
+
+class _Transposing(TorchFunctionMode):
+    """While a module runs again, swaps its nth affine operation for that operation's transpose."""
+
+    def __init__(self, number: int, gradient: Tensor) -> None:
+        super().__init__()
+        self._left, self._gradient = number, gradient
+        self.result: Tensor
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self._left -= func in AFFINE
+        if func not in AFFINE or self._left:
+            return func(*args, **(kwargs or {}))
+        options = {name: value for name, value in (kwargs or {}).items() if name != "bias"}
+        x, weight = args[:2]
+        with torch.inference_mode(False), torch.no_grad():
+            if func is functional.linear:
+                self.result = self._gradient @ weight
+            else:
+                self.result = nn.grad.conv2d_input(
+                    x.shape, weight, self._gradient, *args[3:], **options
+                )
+        return torch.empty_like(self._gradient)
+
+
+def _attend(previous: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
+    """PyTorch's attention, which can be differentiated, under any override that still can."""
+    if previous:
+        result = previous(attention_pytorch, *args, **kwargs)
+        if result.requires_grad or not any(map(_tracked, args)):
+            return result
+    return attention_pytorch(*args, **kwargs)
+
+
+@contextmanager
+def tracking(options: dict[str, Any], controlled: bool) -> Iterator[Tracking]:
+    """Track the pass that runs with these transformer options, which must be its own copy."""
+    slot = "optimized_attention_override"
+    options[slot] = partial(_attend, options.get(slot))
+    mode = Tracking()
+    with ExitStack() as scope:
+        scope.enter_context(torch.inference_mode(False))
+        scope.enter_context(torch.enable_grad())
+        scope.enter_context(modules.register_module_forward_pre_hook(mode.module_starts))
+        scope.enter_context(modules.register_module_forward_hook(mode.module_ends))
+        if controlled or options.get("patches"):  # ControlNet and FreeU write over activations
+            scope.enter_context(saved_tensors_hooks(lambda t: t.detach().clone(), lambda t: t))
+        yield scope.enter_context(mode)
+
+
+@torch.inference_mode(False)
+def leaf(value: Tensor) -> Tensor:
+    """A tracked fp32 copy."""
+    return value.detach().to(torch.float32, copy=True).requires_grad_()
+
+
+@torch.inference_mode(False)
+@torch.enable_grad()
+def gradient(loss: Tensor, of: Tensor) -> Tensor:
+    """Each image's own gradient. It runs on this thread, where the host streams its weights."""
+    with torch.autograd.set_multithreading_enabled(False):
+        return torch.autograd.grad(loss.sum() * LOSS_SCALE, of)[0] / LOSS_SCALE

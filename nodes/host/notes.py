@@ -1,0 +1,67 @@
+"""Telling the user what is happening: in the log, on the running node, and live to the page."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from comfy_execution.utils import get_executing_context
+from torch import Tensor
+
+from ...frap_core.layout import Layout
+from ...frap_core.objective import Measurement
+
+EVENT = "frap.live"
+
+
+def _page() -> tuple[Any, str] | None:
+    """The server and the running node's id, if a client waits for this run."""
+    server = getattr(getattr(sys.modules.get("server"), "PromptServer", None), "instance", None)
+    context = get_executing_context()
+    return (server, context.node_id) if server and server.client_id and context else None
+
+
+def send_live(build: Callable[[], dict[str, Any]]) -> None:
+    """Send an event to the page. `build` reads from the device, so it runs only if there is one."""
+    if page := _page():
+        server, node = page
+        server.send_sync(EVENT, {"node": node, **build()}, server.client_id)
+
+
+class Notes:
+    """One node's notes, each said once."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self.texts: tuple[str, ...] = ()
+        for text in texts:
+            self.add(text)
+
+    def add(self, text: str) -> None:
+        if text not in self.texts:
+            self.texts += (text,)
+            logging.warning("FRAP: %s", text)
+            send_live(lambda: {"kind": "note", "text": text})
+
+
+def send_step(
+    prompt: int, layout: Layout, step: int, measured: Measurement, weights: Tensor
+) -> None:
+    """Show one step of the run's nth parsed prompt: its words' weights and objects' presence."""
+
+    def build() -> dict[str, Any]:
+        return {
+            "kind": "step",
+            "prompt": prompt,
+            "step": step,
+            "words": [word.text for word in layout.words],
+            "owners": layout.owners,
+            "weights": [
+                [sum(row[p] for p in word.positions) / len(word.positions) for word in layout.words]
+                for row in weights.tolist()
+            ],
+            "presence": measured.presence.nan_to_num().tolist(),
+        }
+
+    send_live(build)

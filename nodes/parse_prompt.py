@@ -1,0 +1,72 @@
+"""FRAP Parse Prompt: CLIP Text Encode, and where the prompt's objects are."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from comfy_api.v0_0_2 import io
+
+from ..frap_core.prompt import LANGUAGE_MODELS
+from .host.conditioning import encode
+from .host.notes import Notes
+from .host.tokens import read_prompt
+from .schema import CATEGORY
+
+DEFAULT_LANGUAGE_MODEL = next(iter(LANGUAGE_MODELS))
+
+
+class FRAPParsePrompt(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FRAPParsePrompt",
+            display_name="FRAP Parse Prompt",
+            category=CATEGORY,
+            description="Encodes a prompt as CLIP Text Encode does, and finds its objects and the "
+            "words that describe them.",
+            inputs=[
+                io.Clip.Input("clip", tooltip="The checkpoint's text encoder."),
+                io.String.Input(
+                    "text", multiline=True, dynamic_prompts=True, tooltip="The positive prompt."
+                ),
+                io.String.Input(
+                    "objects",
+                    multiline=True,
+                    default="",
+                    placeholder="objects (empty: found automatically)",
+                    tooltip='One object a line, as in "cat: fluffy, orange". "cat#2" is the second '
+                    '"cat" in the prompt. Leave it empty to have them found.',
+                ),
+                io.Conditioning.Input(
+                    "conditioning",
+                    optional=True,
+                    tooltip="Another node's encoding of the same text, to use in place of this one's.",
+                ),
+                io.Combo.Input(
+                    "language_model",
+                    options=list(LANGUAGE_MODELS),
+                    default=DEFAULT_LANGUAGE_MODEL,
+                    optional=True,
+                    tooltip="The spaCy model that reads the prompt's grammar.",
+                ),
+            ],
+            outputs=[
+                io.Conditioning.Output(tooltip="For a sampler's positive input."),
+                io.String.Output(
+                    display_name="objects", tooltip="What was found. Paste it into objects to edit."
+                ),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls,
+        clip: Any,
+        text: str,
+        objects: str = "",
+        conditioning: list[Any] | None = None,
+        language_model: str = DEFAULT_LANGUAGE_MODEL,
+    ) -> io.NodeOutput:
+        tokens, reading = read_prompt(clip, text, objects, language_model)
+        Notes(reading.notes)
+        return io.NodeOutput(encode(clip, tokens, reading.layout, conditioning), reading.objects)

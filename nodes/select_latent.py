@@ -1,0 +1,41 @@
+"""FRAP Select Latent: the best starting noise, for any sampler."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from comfy_api.v0_0_2 import io
+
+from ..frap_core.settings import Settings, resolve
+from . import schema
+from .host.sampling import Job, select
+
+
+class FRAPSelectLatent(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="FRAPSelectLatent",
+            display_name="FRAP Select Latent",
+            category=schema.CATEGORY,
+            description="Tries several starting noises for each image, and picks the one in which "
+            "the prompt's objects take hold best. Give it the sampler's own settings.",
+            inputs=[
+                *schema.ksampler_inputs(),
+                schema.preset_input(),
+                schema.candidates_input(),
+                schema.settings_input(),
+            ],
+            outputs=[
+                io.Latent.Output(tooltip="The input latent, marked with the chosen noises."),
+                io.Int.Output(display_name="seed", tooltip="The sampler must use this seed."),
+                schema.TraceType.Output(display_name="trace", tooltip="For FRAP Inspect."),
+            ],
+        )
+
+    @classmethod
+    def execute(
+        cls, preset: str, candidates: int, settings: Settings | None = None, **stock: Any
+    ) -> io.NodeOutput:
+        latent, trace = select(Job(**stock), resolve(preset, settings), candidates)
+        return io.NodeOutput(latent, stock["seed"], trace)
