@@ -41,9 +41,28 @@ class SmallModelLoader(io.ComfyNode):
         return io.NodeOutput(model, models.random_clip(name, text_width), vae.random_vae())
 
 
+class NativeEmptyLatent(io.ComfyNode):
+    @classmethod
+    def define_schema(cls) -> io.Schema:
+        return io.Schema(
+            node_id="NativeEmptyLatent",
+            display_name="Empty Latent at Native Size",
+            category="FRAP/development",
+            inputs=[io.Model.Input("model")],
+            outputs=[io.Latent.Output()],
+        )
+
+    @classmethod
+    def execute(cls, model: Any) -> io.NodeOutput:
+        from dev import checkpoints, host
+
+        side = checkpoints.native_side(model)
+        return io.NodeOutput(*host.call("EmptyLatentImage", width=side, height=side))
+
+
 class SmallModels(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [SmallModelLoader]
+        return [SmallModelLoader, NativeEmptyLatent]
 
 
 async def comfy_entrypoint() -> SmallModels:
