@@ -1,4 +1,4 @@
-"""Draw a prompt with KSampler and with FRAP KSampler, on the same seeds, in a real ComfyUI server."""
+"""Draw a prompt with KSampler and with FRAP KSampler, on the same seeds, in ComfyUI's server."""
 
 from __future__ import annotations
 

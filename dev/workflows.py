@@ -33,7 +33,7 @@ def inputs(loader: Node, latent: Node, text: str, objects: str = "") -> dict[str
 
 
 def branch(name: str, kind: Literal["plain", "frap"], **widgets: Any) -> dict[str, Node]:
-    """*KSampler* or *FRAP KSampler* at its defaults, then a decode, then a preview called `name`."""
+    """*KSampler* or *FRAP KSampler* at its defaults, a decode, and a preview called `name`."""
     stock = {"seed": 0, "steps": 20, "cfg": 7.5, "sampler_name": "euler", "scheduler": "normal"}
     frap = {"preset": "fast", "strength": 1.0, "candidates": 4}
     sampler = node(
