@@ -7,6 +7,7 @@ from comfy_api.v0_0_2 import ComfyExtension, io
 from .apply import FRAPApply
 from .divide_and_bind import FRAPDivideAndBind
 from .get_trace import FRAPGetTrace
+from .inspect import FRAPInspect
 from .ksampler import FRAPKSampler
 from .parse_prompt import FRAPParsePrompt
 from .select_latent import FRAPSelectLatent
@@ -23,4 +24,5 @@ class FrapExtension(ComfyExtension):
             FRAPSettings,
             FRAPDivideAndBind,
             FRAPGetTrace,
+            FRAPInspect,
         ]

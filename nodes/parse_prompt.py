@@ -40,7 +40,7 @@ class FRAPParsePrompt(io.ComfyNode):
                 io.Conditioning.Input(
                     "conditioning",
                     optional=True,
-                    tooltip="Another node's encoding of the same text, to use in place of this one's.",
+                    tooltip="Another node's encoding of the same text, to use instead.",
                 ),
                 io.Combo.Input(
                     "language_model",
