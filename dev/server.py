@@ -74,9 +74,9 @@ class Server:
             time.sleep(0.05)
         raise RuntimeError(f"ComfyUI stopped:\n{self.log()[-4000:]}")
 
-    def queue(self, workflow: Workflow, client_id: str | None = None) -> str:
+    def queue(self, workflow: Workflow, client_id: str = "dev") -> str:
         """Post a workflow in API format, and return the run's id."""
-        body = {"prompt": workflow} | ({"client_id": client_id} if client_id else {})
+        body = {"prompt": workflow, "client_id": client_id}  # with none, cached outputs go missing
         try:
             answer = json.loads(self.request("/prompt", body))
         except urllib.error.HTTPError as refusal:
