@@ -1,0 +1,1 @@
+"""The papers' evaluation on a real checkpoint. See docs/evaluation.md."""
