@@ -27,8 +27,10 @@ KINDS = {
     27: "stuff",
     **dict.fromkeys((6, 13, 17, 20, 25), "thing"),
 }
+QUANTITY = 23  # "a carton" as an amount says nothing against a carton
 # Visible branches of the other files, as (word, sense number).
 BRANCHES = {
+    "part": [("body_part", 1), ("body_covering", 1)],
     "being": [("person", 1), ("animal", 1), ("people", 1), ("imaginary_being", 1)],
     "thing": [
         *[("vegetation", 1), ("geographical_area", 1), ("plant", 2), ("food", 1), ("sign", 2)],
@@ -81,7 +83,8 @@ class WordNet:
     def kind(self, offset: str) -> str:
         """The kind of visible thing that a noun's sense is, or ""."""
         synset = self.synsets[offset]
-        return KINDS.get(synset.file) or self._branch(offset)
+        branch = self._branch(offset)
+        return branch if branch == "part" else KINDS.get(synset.file, branch)
 
     def _branch(self, offset: str) -> str:
         inherited = filter(None, map(self._branch, self.synsets[offset].parents))
@@ -103,7 +106,10 @@ class WordNet:
         totals = [round(10 * sum(use for _, use in self.uses(word, part))) for part in PARTS]
         kinds: Counter[str] = Counter()
         for offset, use in self.uses(word, "noun"):
-            kinds[self.kind(offset)] += round(100 * use**0.5)  # the texts are not about pictures
+            if self.synsets[offset].file != QUANTITY:
+                kinds[self.kind(offset)] += round(
+                    100 * use**0.5
+                )  # the texts are not about pictures
         total, hidden = kinds.total(), kinds.pop("", 0)
         visible = round(100 - 100 * hidden / total) if total else 0
         return totals, visible, kinds.most_common(1)[0][0] if kinds else ""
@@ -112,7 +118,7 @@ class WordNet:
 def lines(folder: Path) -> Iterator[str]:
     """Single words; two-word nouns where they say more than their last word; irregular forms."""
     wordnet = WordNet(folder)
-    entries = defaultdict(lambda: ([0] * 4, 0, ""))
+    entries: dict[str, tuple[list[int], int, str]] = defaultdict(lambda: ([0] * 4, 0, ""))
     for word in sorted(set().union(*wordnet.senses.values())):
         if re.fullmatch("[a-z]{2,}([-_][a-z]+)?", word):
             entries[word] = wordnet.entry(word)

@@ -29,7 +29,8 @@ _BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
 class Alignment:
     """Each position's label and kind, and the positions of each term of the prompt."""
 
-    def __init__(self, prompt: Prompt, tokens: Tokens, chunk: int = 77) -> None:
+    def __init__(self, prompt: Prompt, tokens: Tokens, chunk: int | None = None) -> None:
+        chunk = chunk or len(tokens) or 1
         chunks = (tokens[i : i + chunk] for i in range(0, len(tokens), chunk))
         self.kinds: tuple[Kind, ...] = tuple(kind for part in chunks for kind in _kinds(part))
         labels = ["" if kind == "text" else f"<{kind}>" for kind in self.kinds]
@@ -67,7 +68,7 @@ def skeleton(text: str) -> str:
 def _kinds(chunk: Tokens) -> list[Kind]:
     """Padding repeats the end token or is "!", which the text may hold too: go by position."""
     end = max((i for i, token in enumerate(chunk) if token == END), default=len(chunk))
-    while chunk[end - 1] == END:
+    while end and chunk[end - 1] == END:
         end -= 1
     return [
         "start" if i == 0 else "text" if i < end else "end" if i == end else "pad"

@@ -31,7 +31,7 @@ DOWNLOADS = {
         "1932429db727d4bff3deed6b34cfc05df17794f4a52eeb26cf8928f7c1a0fb85",
     ),
 }
-LANGUAGE_MODELS = ("en_core_web_sm", "en_core_web_md", "en_core_web_lg", "en_core_web_trf")
+LANGUAGE_MODELS = ("en_core_web_sm", "en_core_web_md", "en_core_web_lg")
 """The models that a user can pick, the default first."""
 
 _UNUSED = ("parser", "senter", "attribute_ruler", "lemmatizer", "ner")  # only the tags are read

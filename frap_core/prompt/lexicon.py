@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import configparser
+import dataclasses
 import functools
 import gzip
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 DATA = Path(__file__).parent / "data"
+
+SURE, POSSIBLE = 40, 8
+"""How much of a noun's use must be visible things, in percent: by itself, and with other signs."""
 
 _PLURAL = (("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
 _ENDINGS = {
@@ -21,6 +24,9 @@ _ENDINGS = {
     "verb": (*_PLURAL[:3], ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")),
     "adj": (("er", ""), ("er", "e"), ("est", ""), ("est", "e")),
 }
+_NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
+_NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit"}
+_FAMILIAR = 20  # met at least once in WordNet's tagged texts
 _HEADCOUNT = re.compile(r"\d+(girl|boy|man|men|woman|women|other)s?")
 
 
@@ -33,7 +39,7 @@ class _Row(NamedTuple):
     kind: str = ""
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Lexeme:
     """A word as spelled. The first four fields say how often it is each part of speech."""
 
@@ -91,10 +97,6 @@ def listed(phrase: str) -> frozenset[str]:
     return frozenset(found)
 
 
-_NOUN_LISTS = {"picture", "hanging", "ambiguous", "style", "measure", "position", "abstract"}
-_NOUN_LISTS |= {"thing", "being"}
-
-
 def _bases(word: str, part: str) -> Iterator[_Row]:
     rows, irregular = _wordnet()
     bases = [word[: -len(end)] + base for end, base in _ENDINGS[part] if word.endswith(end)]
@@ -118,10 +120,10 @@ def lookup(word: str) -> Lexeme:
     known = word in rows or any((*own, *singular, *verb, *adjective)) or bool(lists)
     if _HEADCOUNT.fullmatch(word) or "being" in lists:
         noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being"), True
-    elif "thing" in lists:
+    elif "thing" in lists or "namesake" in lists:
         noun = _Row(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
     elif not known and (head := _compound_head(word)):
-        return head
+        return dataclasses.replace(head, lists=frozenset())
     inflected = "s" if word.endswith("s") else "ing" if word.endswith("ing") else "ed"
     return Lexeme(
         noun=max(noun.noun, own.noun + singular.noun),
@@ -130,7 +132,7 @@ def lookup(word: str) -> Lexeme:
         adverb=own.adverb,
         visible=noun.visible,
         kind=noun.kind,
-        plural=singular.noun > 0 or word in ("people", "police", "cattle"),
+        plural=singular.noun > 0 or "plural" in lists,
         form=inflected if verb.verb > own.verb else "base",
         known=known,
         lists=lists,
@@ -144,7 +146,7 @@ def _compound_head(word: str) -> Lexeme | None:
     rows, _ = _wordnet()
     for cut in range(3, min(len(word) - 2, 12)):
         first, last = rows.get(word[:cut], _Row()), word[cut:]
-        if max(first[:4]) >= 20 and (last in rows or last.removesuffix("s") in rows):
-            if lookup(last).noun >= 20:
-                return lookup(last)
+        is_word = last in rows or last.removesuffix("s") in rows
+        if is_word and max(first[:4]) >= _FAMILIAR and lookup(last).noun >= _FAMILIAR:
+            return lookup(last)
     return None

@@ -37,7 +37,7 @@ def _negated(sentence: Sentence) -> Iterator[Term]:
 
 
 def _list_end(sentence: Sentence, roles: str, stop: int, negator: str) -> int:
-    """ "or" carries a negation on. "and" does only in "without hat and gloves"."""
+    """A negation carries on through "or", and through "and" only in "without hat and gloves"."""
     while more := _MORE.match(roles, stop):
         link = sentence[more.start("link")].text
         bare = negator == "without" and roles[more.start() : more.end()] == "CN"

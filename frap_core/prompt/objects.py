@@ -10,18 +10,30 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from ..errors import FrapError
-from .syntax import Entry, Prompt, Term, check_length, plain_pieces
+from .syntax import MAX_TERM, Entry, Prompt, Term, check_length, plain_pieces
 
 NO_OBJECTS = "(none)"
-MAX_PHRASE = 16
-"""The most words, or Chinese characters, that one name may hold."""
 
-_NUMBERED = re.compile(r"(.*)#\s*(\d{1,6})")
+_NUMBERED = re.compile(r"(.*)#(\d{1,6})")
 _FULL_WIDTH = str.maketrans("\uff1a\uff0c\u3001\uff1b\uff03", ":,,;#")
 
 
 def _fold(word: str) -> str:
     return unicodedata.normalize("NFKC", word.lower()).casefold()
+
+
+def _lines(objects: str) -> Iterator[tuple[str, list[str]]]:
+    """Each object's name and its modifiers' names. "cat, dog: red" on one line is two objects."""
+    for line in re.split(r"[\r\n;]|,(?=[^,:\r\n;]*:)", objects.translate(_FULL_WIDTH)):
+        heads, colon, tail = line.partition(":")
+        if colon and (not heads.strip() or ":" in tail or "(" in heads):
+            raise FrapError(
+                f'"{line.strip()}" in objects is not an object. Write one a line, the noun '
+                'first and without weights, as in "cat: fluffy, orange".'
+            )
+        for name in map(str.strip, heads.split(",")):
+            if name.lower() not in ("", NO_OBJECTS):
+                yield name, re.findall(r"[^\s,]+", tail)
 
 
 class Names:
@@ -42,46 +54,34 @@ class Names:
 
     def write(self, entries: Iterable[Entry]) -> str:
         """Text that `read` turns back into the same entries."""
-        lines, taken = [], set()
+        lines = []
         for noun, modifiers in entries:
             names = ", ".join(self._modifier_ref(word, noun) for word in modifiers)
             lines.append(f"{self.ref(noun)}: {names}" if names else self.ref(noun))
-            taken.add(noun)
         return "\n".join(lines)
 
     def read(self, objects: str) -> list[Entry]:
         """The entries that a user typed, in the order typed."""
         check_length(objects, "objects")
         entries: dict[Term, dict[Term, None]] = {}
-        for line in re.split(r"[\r\n;]", objects.translate(_FULL_WIDTH)):
-            if line.strip().lower() in ("", NO_OBJECTS):
-                continue
-            heads, _, tail = line.partition(":")
-            nouns = [name for name in map(str.strip, heads.split(",")) if name]
-            if not nouns or ":" in tail:
-                raise FrapError(
-                    f'"{line.strip()}" in objects is not an object. Write one a line, the noun '
-                    'first and without weights, as in "cat: fluffy, orange".'
-                )
-            for name in nouns:
-                options = self._options(name)
-                noun = next((term for term in options if term not in entries), options[0])
-                words = re.findall(r"[^\s,#]+(?:\s*#\s*\d+)?", tail)
-                found = (self._nearest(self._options(word), noun) for word in words)
-                entries.setdefault(noun, {}).update((t, None) for t in found if t != noun)
+        unused: dict[str, Iterator[Term]] = {}
+        for name, words in _lines(objects):
+            options = self._options(name)
+            fresh = (t for t in unused.setdefault(name, iter(options)) if t not in entries)
+            noun = next(fresh, options[0])
+            found = (self._nearest(self._options(word), noun) for word in words)
+            entries.setdefault(noun, {}).update((term, None) for term in found if term != noun)
         return [Entry(noun, tuple(modifiers)) for noun, modifiers in entries.items()]
 
     def _name(self, term: Term) -> tuple[str, int]:
         first, stop = (bisect.bisect_left(self._places, edge) for edge in term)
         terms = self._occurrences(self._keys[first:stop])
         number = 1 + bisect.bisect_left(terms, self._order(term), key=self._order)
-        return " ".join(re.sub(r"[:,;#]", " ", self._spell(term)).split()), number
-
-    def _spell(self, term: Term) -> str:
-        return self._prompt.spell(term).translate(_FULL_WIDTH)
+        return self._prompt.spell(term), number
 
     def _modifier_ref(self, term: Term, noun: Term) -> str:
         name, number = self._name(term)
+        name = name.replace(" ", "_")  # spaces separate modifiers
         plain = number == 1 and self._nearest(self._options(name), noun) == term
         return name if plain else f"{name}#{number}"
 
@@ -115,6 +115,11 @@ class Names:
         numbered = _NUMBERED.fullmatch(typed)
         name = numbered[1].strip() if numbered else typed
         keys = tuple(_fold(piece.text) for piece in plain_pieces(name) if piece.kind == "word")
+        if len(keys) > MAX_TERM:
+            raise FrapError(
+                f'"{name[:40]}..." in objects has over {MAX_TERM} words. Write one object a line, '
+                'as in "cat: fluffy, orange".'
+            )
         terms = self._occurrences(keys) if keys else []
         if not terms:
             words = {self._prompt.spell(word) for word in self._prompt.words}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from . import language_model
 from .english import english
 from .phrases import Phrase, noun_phrases, pronoun_predicate
 from .roles import assign_roles
-from .sentences import Sentence, Token
+from .sentences import Sentence, Token, is_other_script
 from .syntax import Entry, Prompt, Term
 from .things import thing
 
@@ -18,8 +19,10 @@ MAIN_SUBJECTS = 6
 
 NOT_ENGLISH = (
     "Some or all of the prompt does not read as English, and FRAP finds objects only in English. "
-    "Type the others into objects, one a line, spelled as in the prompt."
+    "Type any that are missing into objects, one a line, spelled as in the prompt."
 )
+
+_Found = tuple[Token, list[Token]]
 
 
 def find_objects(
@@ -30,20 +33,15 @@ def find_objects(
     folders: tuple[Path, ...],
 ) -> tuple[list[Entry], list[str]]:
     """The objects, the main ones first, and notes for the user. `held` words are left out."""
-    sentences, foreign = english(sentences)
-    if sentences:
-        _tag(sentences, model, folders)
-    found = [
-        (noun, [token for token in modifiers if token.term not in held])
-        for noun, modifiers in filter(None, map(thing, _phrases(sentences)))
-        if noun.term not in held
-    ]
-    order = _main_first(prompt, [noun for noun, _ in found])
+    readable = english(sentences)
+    scripts = any(is_other_script(prompt.spell(word)) for word in prompt.words)
+    if readable:
+        _tag(readable, model, folders)
     entries = [
-        Entry(noun.term, tuple(sorted({token.term for token in modifiers})))
-        for noun, modifiers in (found[i] for i in order)
+        Entry(noun.term, tuple(sorted({token.term for token in modifiers} - held)))
+        for noun, modifiers in _main_first(prompt, _things(_phrases(readable), held))
     ]
-    return entries, [NOT_ENGLISH] if foreign else []
+    return entries, [NOT_ENGLISH] if scripts or len(readable) < len(sentences) else []
 
 
 def _tag(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -> None:
@@ -70,12 +68,49 @@ def _phrases(sentences: Sequence[Sentence]) -> list[Phrase]:
     return phrases
 
 
-def _main_first(prompt: Prompt, nouns: Sequence[Token]) -> list[int]:
-    """Prompt order, except that in a crowd the likeliest subjects move ahead of the rest."""
+def _things(phrases: Sequence[Phrase], held: set[Term]) -> list[_Found]:
+    """One entry a thing. "The cat" after "a cat" is the same cat, and adds only what is new."""
+    found: list[_Found] = []
+    mentions: dict[str, list[list[Token]]] = defaultdict(list)
+    for phrase in phrases:
+        named = thing(phrase)
+        if not named or named[0].term in held:
+            continue
+        noun, modifiers = named
+        known = next(_antecedents(phrase, modifiers, mentions[noun.text]), None)
+        if known is None:
+            found.append(named)
+            mentions[noun.text].append(modifiers)
+        else:
+            known += [token for token in modifiers if token in phrase.described]
+    return found
+
+
+def _antecedents(
+    phrase: Phrase, modifiers: list[Token], earlier: list[list[Token]]
+) -> Iterator[list[Token]]:
+    """The modifiers of each recent mention that a definite phrase may repeat, the latest first."""
+    opening = [token.text for token in phrase.sentence[phrase.start : phrase.start + 2]]
+    if opening[0] not in ("the", "this", "these") or "other" in opening:
+        return
+    if phrase.before() in ("and", "or") and phrase.before(2) == phrase.head.text:
+        return
+    stated = {token.text for token in modifiers if token not in phrase.described}
+    for known in reversed(earlier[-MAIN_SUBJECTS:]):
+        if stated <= {token.text for token in known[:20]}:
+            yield known
+
+
+def _main_first(prompt: Prompt, found: list[_Found]) -> list[_Found]:
+    """Prompt order, except that in a crowd the likeliest subjects move ahead of the rest.
+
+    Those are the first object, what the user weighted up, and people and animals; last come
+    parts of a body.
+    """
 
     def rank(i: int) -> tuple[bool, float, bool, bool]:
-        kind, weight = nouns[i].word.kind, prompt.weight(nouns[i].term)
-        return i > 0, -weight, kind != "being", kind == "part"
+        noun = found[i][0]
+        return i > 0, -prompt.weight(noun.term), noun.word.kind != "being", noun.word.kind == "part"
 
-    main = set(sorted(range(len(nouns)), key=rank)[:MAIN_SUBJECTS])
-    return sorted(range(len(nouns)), key=lambda i: i not in main)
+    main = set(sorted(range(len(found)), key=rank)[:MAIN_SUBJECTS])
+    return [found[i] for i in sorted(range(len(found)), key=lambda i: i not in main)]

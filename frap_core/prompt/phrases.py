@@ -10,13 +10,16 @@ from .sentences import Sentence, Token
 
 # All patterns are in the letters of `roles`.
 _RUN = re.compile(r"D*(?:[QAN]|R(?=R{0,2}A)|(?<=A)[,C]{1,2}(?=R?[AN]))+")
-_ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQ])"
-_PREDICATE = re.compile(rf"(?P<relative>,?W)?R?(?:B{{1,2}}|V(?=R?A)){_ADJECTIVES}")
-_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,C]|$)")
+_ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQA])"
+_PREDICATE = re.compile(
+    rf"(?P<relative>,?W)?[RP]?(?:V?B{{1,2}}|V(?=R?A)(?![RA,C]{{1,12}}N)){_ADJECTIVES}"
+)
+_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,CP]|$)")
+_COLOUR = ("color", "colour")
 _CHAIN = re.compile(r"R?G?R?[PO]{1,3}|G|S")
 
 
-@dataclass
+@dataclass(eq=False)
 class Phrase:
     """A noun phrase: the words from `start` up to `stop`, of which the last is the head."""
 
@@ -25,6 +28,8 @@ class Phrase:
     stop: int
     described: list[Token] = field(default_factory=list)
     """Modifiers from elsewhere in the sentence: "the car is red"."""
+    absorbed: bool = False
+    """Whether it only describes another phrase: the glass of "a chair made of glass"."""
 
     @property
     def words(self) -> list[Token]:
@@ -41,6 +46,11 @@ class Phrase:
         """The article, possessive or number that opens the phrase, or ""."""
         first = self.sentence[self.start]
         return first.text if first.role in "DQ" else "'s" if self.before() == "'s" else ""
+
+    @property
+    def counted(self) -> bool:
+        """Whether "a" or a number opens the phrase."""
+        return self.determiner in ("a", "an", "another") or self.sentence[self.start].role == "Q"
 
     def before(self, distance: int = 1) -> str:
         """A word to the left of the phrase, or ""."""
@@ -60,10 +70,17 @@ def noun_phrases(sentence: Sentence) -> list[Phrase]:
             for subject in [phrase] if predicate["relative"] else _subjects(phrases, i, roles):
                 subject.described += _adjectives(sentence, predicate)
         elif apposition := _APPOSITION.match(roles, phrase.stop):
-            phrase.described += _adjectives(sentence, apposition)
-        if i:
+            # After a comma, "moody" may be about the whole picture, and "red" is not.
+            aside = roles[phrase.stop] == "," and not apposition[0].startswith(",D")
+            words = _adjectives(sentence, apposition)
+            if not aside or any(token.among("colour", "look") for token in words):
+                phrase.described += words
+        if i and roles[phrases[i - 1].stop : phrase.start] == "B" and _is_a_colour(phrase):
+            for subject in _subjects(phrases, i - 1, roles):
+                subject.described += phrase.words
+        elif i:
             _share(phrases[i - 1], phrase)
-    return phrases
+    return [phrase for phrase in phrases if not phrase.absorbed]
 
 
 def pronoun_predicate(sentence: Sentence) -> list[Token]:
@@ -86,13 +103,15 @@ def _split(sentence: Sentence, start: int, stop: int) -> Iterator[Phrase]:
 
 def _opens(sentence: Sentence, start: int, i: int) -> bool:
     noun, token = sentence[i - 1], sentence[i]
-    if token.role == "Q" or noun.text[0].isdigit() and noun.word.kind == "being":
+    if token.role == "Q" or (noun.text[0].isdigit() and noun.word.kind == "being"):
+        return True
+    if noun.word.plural and noun.word.kind == "part":
         return True
     if token.role != "A" or noun.among("material", "colour") or token.word.form != "base":
         return False
     if noun.among("shade") and token.among("colour"):
         return False
-    return sentence[start].role != "D" and token.among("colour", "look") or noun.word.plural
+    return (sentence[start].role != "D" and token.among("colour", "look")) or noun.word.plural
 
 
 def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
@@ -101,10 +120,20 @@ def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
     for i in range(*match.span("words")):
         token = sentence[i]
         goes_on = i + 1 < len(sentence) and sentence[i + 1].role in "PODQRN"
-        state = token.role == "G" and token.word.form != "ing" and token.word.adjective
-        if (token.role == "A" or state) and (not goes_on or token.among("colour")):
+        state = token.word.form != "ing" and token.word.adjective
+        if token.among("posed"):
+            continue
+        if (token.role == "A" or (token.role == "G" and state)) and (
+            not goes_on or token.among("colour")
+        ):
             found.append(token)
     return found
+
+
+def _is_a_colour(phrase: Phrase) -> bool:
+    """Such as "a deep blue" or "a bright red color"."""
+    head = phrase.head
+    return head.text in _COLOUR or (head.among("colour") and not head.among("namesake"))
 
 
 def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
@@ -113,7 +142,11 @@ def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
     for _ in range(min(i, 4)):
         gap = roles[phrases[i - 1].stop : phrases[i].start]
         owner = phrases[i - 1].head
-        if gap == "S" and not _CHAIN.fullmatch(roles[: phrases[i - 1].start][-1:]):
+        if gap == "S" and phrases[i].head.text in _COLOUR:
+            return [phrases[i - 1]]
+        if gap == "S" and not _CHAIN.fullmatch(
+            roles[phrases[i - 1].start - 1 : phrases[i - 1].start]
+        ):
             break
         if not _CHAIN.fullmatch(gap) or (gap == "O" and owner.among("measure", "picture", "style")):
             break
@@ -128,10 +161,11 @@ def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
 def _share(first: Phrase, second: Phrase) -> None:
     """Pass modifiers between neighbours: "a wooden spoon and fork", "a chair made of glass"."""
     gap = [token.text for token in first.sentence[first.stop : second.start][:4]]
-    if gap[-2:] in (["made", "of"], ["made", "from"], ["out", "of"]) and "made" in gap:
-        if not second.determiner:
-            first.described += second.words
-            second.head.lists = frozenset({"abstract"})
-    elif gap == ["and"] and second.stop - second.start == 1 and first.determiner in ("a", "an"):
-        if not second.head.word.plural and second.head.word.kind == first.head.word.kind:
-            second.described += [t for t in first.words[:-1] if t.among("colour", "material")]
+    made = "made" in gap and gap[-2:] in (["made", "of"], ["made", "from"], ["out", "of"])
+    if made and not second.determiner:
+        first.described += second.words
+        second.absorbed = True
+    bare = second.stop - second.start == 1 and not second.head.word.plural
+    alike = second.head.word.kind == first.head.word.kind
+    if gap == ["and"] and first.determiner in ("a", "an") and bare and alike:
+        second.described += [t for t in first.words[:-1] if t.among("colour", "material")]

@@ -50,14 +50,16 @@ def read(
     objects: str = "",
     language_model: str = LANGUAGE_MODELS[0],
     folders: Sequence[Path] = (),
+    chunk: int | None = None,
 ) -> Reading:
     """Read `text`, whose CLIP token strings are `tokens`, with start, end and any padding.
 
     Empty `objects` are found with spaCy's `language_model`, which is looked for among the
     installed packages, then in `folders`, and is otherwise downloaded into the first folder.
+    `chunk` is the length of each chunk, where `tokens` holds several.
     """
     prompt = Prompt(text) if isinstance(text, str) else text
-    alignment, names = Alignment(prompt, tokens), Names(prompt)
+    alignment, names = Alignment(prompt, tokens, chunk), Names(prompt)
     parts = sentences(prompt)
     held = negated(parts) | {word for word in prompt.words if prompt.weight(word) < 1}
     notes: list[str] = []

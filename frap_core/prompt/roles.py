@@ -9,135 +9,146 @@ beside the lexicon's frequencies and the words on either side.
 
 from __future__ import annotations
 
-import re
-
-from .lexicon import lookup
+from .lexicon import SURE, lookup
 from .sentences import Sentence, Token, is_prose
+from .syntax import Term
+from .word_classes import OPEN, can_be_noun, closed_role, is_adjective, is_adverb, is_participle
 
-_CLOSED = {
-    **{"determiner": "D", "number": "Q", "preposition": "P", "conjunction": "C", "relative": "W"},
-    **{"pronoun": "I", "be": "B", "verb": "V", "adverb": "R", "other": "X"},
-}
-_FIXED = {",": ",", "of": "O", "'s": "S"}
 _SINGULAR = ("a", "an", "one", "each", "every", "another", "this")
-_OPEN = "?"
-_NOWHERE = Token("", None, lookup(""), frozenset(), role=".")  # type: ignore[arg-type]
+_FLOATING = ("all", "both", "each")
+_EDGE = "."
 
 
 def assign_roles(sentence: Sentence) -> str:
     """Set each token's role, from left to right, and return the roles."""
     for token in sentence:
-        token.role = _closed_role(token)
+        token.role = closed_role(token)
     reader = _Reader(sentence)
-    for i, token in enumerate(sentence):
-        reader.read(i, token)
+    for i in range(len(sentence)):
+        reader.read(i)
     return "".join(token.role for token in sentence)
 
 
-def _closed_role(token: Token) -> str:
-    if token.among("style", "picture", "thing") and token.lists != token.word.lists:
-        return "N"  # inside a listed phrase
-    if token.text.isdecimal():
-        return "Q"
-    closed = (_CLOSED[name] for name in _CLOSED if name in token.word.lists)
-    return _FIXED.get(token.text) or next(closed, _OPEN)
-
-
-def _can_be_noun(token: Token) -> bool:
-    return token.word.noun > 0 or not (token.word.verb or token.word.adjective or token.word.adverb)
-
-
-def _is_participle(token: Token) -> bool:
-    """ "sitting" and "parked" are; "building" and "bed" mostly are not."""
-    word = token.word
-    if not word.known:
-        return token.text.endswith(("ing", "ed"))
-    if not (word.verb and word.form in ("ing", "ed")):
-        return False
-    return not (word.noun and (word.visible >= 50 or token.among("picture", "style")))
-
-
-def _is_adjective(token: Token) -> bool:
-    word = token.word
-    if token.among("colour", "look"):
-        return True
-    if "-" in token.text and not token.among("thing", "being"):
-        return word.adjective > 0 or word.form in ("ed", "ing") or word.visible < 40
-    return word.adjective * (3 if token.tag.startswith("JJ") else 1) > word.noun
-
-
 class _Reader:
-    """Walks a sentence, remembering the noun phrase that is open and whether a verb was seen."""
+    """Walks a sentence, remembering the noun phrase that is open and what the clause has had."""
 
     def __init__(self, sentence: Sentence) -> None:
         self.sentence = sentence
+        self.edge = Token("", Term(0, 0), lookup(""), frozenset(), role=_EDGE)
         self.prose = is_prose(sentence)
         self.opener = ""  # the open phrase's determiner or number
-        self.has_verb = False
+        self.has_verb = self.has_plural = self.has_be = False
 
     def at(self, i: int) -> Token:
-        return self.sentence[i] if 0 <= i < len(self.sentence) else _NOWHERE
+        return self.sentence[i] if 0 <= i < len(self.sentence) else self.edge
 
-    def read(self, i: int, token: Token) -> None:
-        before = self.at(i - 1)
-        if token.role == _OPEN:
-            token.role = self._open_role(i)
-        elif token.role == "S" and before.role in "IWX":
-            token.role = "B"  # "it's"
-        elif token.role == "W" and token.text == "that" and before.role not in "N,":
-            token.role = "D"
+    def read(self, i: int) -> None:
+        token, before = self.at(i), self.at(i - 1)
+        token.role = self._role(i)
         if token.role in "DQS":
             self.opener = token.text
         elif token.role not in "ANR" and not (token.role in ",C" and before.role == "A"):
             self.opener = ""
-        if token.role in "VB":
-            self.has_verb = True
-        elif token.role in "CWX,":
+        if token.role in "CWX,":
+            self.has_plural = token.role == "C" and not self.has_verb
             self.has_verb = False
+        self.has_be = token.role == "B" or (self.has_be and token.role not in "DP")
+        self.has_verb |= token.role in "VB"
+        self.has_plural |= token.role == "N" and token.word.plural
+
+    def _role(self, i: int) -> str:
+        token, before = self.at(i), self.at(i - 1)
+        if token.role == "S" and before.role in "IWX":
+            return "B"  # "it's"
+        if token.text == "that" and before.role not in "N,":
+            return "D"
+        if token.text in _FLOATING and before.role == "B":
+            return "R"  # "are both red"
+        if token.text in ("left", "right") and before.role in "NB" and self.at(i + 1).role in "OP":
+            return "P"  # "a dog right of a bear"
+        if token.text == "plus" and self.opener and before.role in "DA":
+            return "N"
+        if token.text == "can" and before.role in "NIXWC" and self._is_infinitive(i + 1):
+            return "V"
+        return self._open_role(i) if token.role == OPEN else token.role
 
     def _open_role(self, i: int) -> str:
         token, before = self.at(i), self.at(i - 1)
-        word = token.word
-        if word.adverb > max(word.noun, word.adjective, word.verb) and not self._ends_phrase(i):
+        if is_adverb(token) and not (self._ends_phrase(i) and token.word.noun):
             return "R"
-        if _is_participle(token):
+        if is_participle(token) or self._acts_on(i):
             return self._participle_role(i)
-        if word.verb and self._is_verb(i):
+        if token.word.verb and self._is_verb(i):
             return "V"
-        if self._ends_phrase(i) and _can_be_noun(token):
+        if not can_be_noun(token):
+            return "A"
+        if self._ends_phrase(i):
             return "N"
-        if before.role == "N" and word.adverb and word.visible < 50 and token.tag == "RB":
+        if before.role == "N" and token.word.visible < SURE and token.tag == "RB":
             return "R"
-        if _is_adjective(token) or not _can_be_noun(token):
-            named = word.visible >= 50 and not self._is_content(i + 1) and self._wants_noun(i)
-            return "N" if named else "A"
-        return "N"
+        if token.tag == "JJ" and token.word.adjective and before.role in "BCR" and self.has_be:
+            return "A"
+        return "A" if is_adjective(token) and not self._names(i) else "N"
+
+    def _is_infinitive(self, i: int) -> bool:
+        token = self.at(i)
+        return token.text == "be" or (token.word.form == "base" and token.tag == "VB")
+
+    def _acts_on(self, i: int) -> bool:
+        """Whether an -ing word that is mostly a thing is an action: "a bat hanging from"."""
+        token, before, after = self.at(i), self.at(i - 1), self.at(i + 1)
+        if token.word.form != "ing" or before.role != "N" or token.in_phrase:
+            return False
+        if after.role in "DIX":
+            return True
+        return token.tag == "VBG" and after.role == "P" and not before.among("material", "colour")
+
+    def _continues_phrase(self, i: int) -> bool:
+        """Whether a word can follow an adjective in its phrase, as a lone participle cannot."""
+        return self._is_content(i) and (self._is_content(i + 1) or not is_participle(self.at(i)))
 
     def _is_content(self, i: int) -> bool:
-        return self.at(i).role in (_OPEN, "N")
+        token = self.at(i)
+        if token.text in ("left", "right") and self.at(i + 1).role in "OP":
+            return False
+        return (token.role in (OPEN, "N") or token.text == "plus") and not is_adverb(token)
 
-    def _wants_noun(self, i: int) -> bool:
-        """Whether a last word that could describe or name ("orange", "square") names."""
-        if self._describes_on(i):
+    def _names(self, i: int) -> bool:
+        """Whether a word that could describe or name ("rose", "attic", "square") names."""
+        token = self.at(i)
+        if token.word.visible < SURE or (token.among("colour") and not token.among("namesake")):
+            return False
+        if self._continues_phrase(i + 1) or self._describes_on(i):
             return False
         start = i
         while start > i - 6 and self.at(start - 1).role in "ARC,":
             start -= 1
-        if self.at(start - 1).role == "B":
+        if self.at(start - 1).role in "BG" or self.at(i - 1).text == "in":
             return False
-        return self.at(i - 1).role == "A" and self.at(i).word.kind != "stuff"
+        if self.at(i - 1).role in "C,":
+            return not self.at(i - 2).among("colour") and not token.among("look")
+        return self.at(i - 1).role == "A" or not token.among("look")
 
     def _ends_phrase(self, i: int) -> bool:
         """Whether a phrase that opened with a determiner has no later word to be its noun."""
-        if not self.opener or self.opener in ("all", "both") or self.at(i - 1).role in "C,":
+        token, before, after = self.at(i), self.at(i - 1), self.at(i + 1)
+        if not self.opener or self.opener in _FLOATING[:2] or before.role in "C,":
             return False
-        after = self.at(i + 1)
-        if self.at(i - 1).role == "N" and _is_adjective(self.at(i)):
-            return self.at(i).word.visible >= 50 and not self._is_content(i + 1)
+        if (
+            before.role == "N"
+            and is_adjective(token)
+            and (token.word.visible < SURE or before.among("unit"))
+        ):
+            return False  # "a bowl full of rice"
         if self._is_content(i + 1):
-            acts = _is_participle(after) or (after.word.form == "s" and self.opener in _SINGULAR)
-            return acts and after.word.verb > 0 and not self._leads_to_noun(i + 1)
-        return after.role != "R" and not self._describes_on(i)
+            acts = after.word.form == "s" and (self.opener in _SINGULAR or after.tag == "VBZ")
+            acts |= after.word.form in ("ing", "ed")
+            bare = after.word.verb > 0 and not after.word.noun and not after.word.adjective
+            return (acts or bare) and not self._is_content(i + 2) and self._may_act(after)
+        return not self._describes_on(i)
+
+    def _may_act(self, token: Token) -> bool:
+        return is_participle(token) or token.word.verb > token.word.noun or token.word.form == "s"
 
     def _describes_on(self, i: int) -> bool:
         """Whether more adjectives follow after a comma or "and": "a red and white bus"."""
@@ -150,33 +161,34 @@ class _Reader:
             return False
         if token.among("colour", "material") and after.among("colour", "material"):
             return self._is_content(link + 1) or self.at(link + 1).role in "C,"
-        plain = token.word.visible < 50 or token.word.adjective > token.word.noun
-        return plain and (_is_adjective(token) or _is_participle(token))
-
-    def _leads_to_noun(self, i: int) -> bool:
-        after = self.at(i + 1)
-        return self._is_content(i + 1) and after.word.adverb <= max(
-            after.word.noun, after.word.adjective
-        )
+        plain = token.word.visible < SURE or token.among("look", "colour")
+        plain |= token.word.adjective > token.word.noun and is_adjective(after)
+        return plain and (is_adjective(token) or is_participle(token))
 
     def _participle_role(self, i: int) -> str:
         token, before, after = self.at(i), self.at(i - 1), self.at(i + 1)
-        leads = self._leads_to_noun(i)
+        leads = self._is_content(i + 1)
+        if after.among("colour") and not self._is_content(i + 2):
+            leads = before.role != "N"  # "a bench painted blue", but "a sliced orange"
         if leads and lookup(f"{token.text} {after.text}").visible and before.role != "B":
-            if before.role != "N" or not token.among("transitive"):
-                return "A"  # "watering can"
+            return "A"  # "watering can"
         if before.role == "N":
-            made = leads and token.word.form != "ing" and token.tag != "VBD"
+            if lookup(f"{before.text} {token.text}").visible and not leads and after.role != "D":
+                return "N"  # "railroad crossing"
+            made = leads and token.word.form == "ed" and token.tag != "VBD"
+            made |= leads and before.among("material") and not token.among("transitive")
             return "A" if made else "G"  # "snow covered hills"
         if before.role == "R":
             before = self.at(i - 2)
         if self.opener or before.role == "A":
             if leads or self._describes_on(i):
                 return "A"
-            return "N" if token.word.noun and self.opener not in ("all", "both", "each") else "G"
+            return "N" if token.word.noun and self.opener not in _FLOATING else "G"
+        if token.among("look"):
+            return "A"
         if not leads or token.among("transitive") or before.role in "BIWX":
             return "G"
-        if token.word.form == "ing" and before.role in "C,N" and self.prose:
+        if token.word.form == "ing" and before.role in "C," and self.prose:
             return "A" if token.word.adjective and token.tag != "VBG" else "G"
         return "A"
 
@@ -186,37 +198,39 @@ class _Reader:
         word, tagged = token.word, token.tag.startswith("VB")
         if before.role == "R":
             before = self.at(i - 2)
-        if before.role in "DQSAOB" and before.text not in ("both", "all", "each"):
+        if before.role in "DQSAOB" and before.text not in _FLOATING:
             return False
         if not (word.noun or word.adjective):
             return True
-        if before.role in "IW" or before.text in ("you", "we", "i", "can", "will"):
+        if before.role in "IW" or before.text in ("you", "we", "i", "will"):
             return True
         if before.role == "N":
             return self._follows_subject(i)
-        if before.text == "to" or before.role in "C,.":
-            likely = word.verb > 2 * (word.noun + word.adjective)
-            return after.role == "D" or (tagged and likely and (self.prose or word.visible < 40))
+        if before.text == "to" and token.tag == "VB" and word.verb > word.noun:
+            return True
+        if before.text == "to" or (before.role in "C,." and self.prose):
+            likely = word.verb > 2 * (word.noun + word.adjective) and not token.among("thing")
+            return after.role == "D" or (tagged and likely)
         return False
 
     def _follows_subject(self, i: int) -> bool:
         """After a noun: is this its verb ("a dog sleeps") or its head ("dog treats")?"""
         token, before, after = self.at(i), self.at(i - 1), self.at(i + 1)
         word = token.word
-        if after.role in "BV" or token.lists != word.lists:
+        if after.role in "BV":
             return False
         if word.form == "s" and self.opener in _SINGULAR:
             return not before.among("colour", "material") or after.role in "DP"
-        if lookup(f"{before.text} {token.text}").visible:
+        modifies = before.word.plural and self.opener in _SINGULAR  # "a sports ball"
+        if modifies or lookup(f"{before.text} {token.text}").visible:
             return False
-        agrees = (word.form == "s") != before.word.plural
-        votes = 2 * token.tag.startswith("VB") + (word.verb > word.noun) + (word.visible < 40)
-        votes += 3 * (after.role in "DQ") + (self.prose and not self.has_verb) + before.word.plural
+        wants_verb = self.prose and not self.has_verb
+        if word.form == "s":
+            agrees = not before.word.plural or self.has_verb or self.prose
+        else:
+            agrees = before.word.plural or (wants_verb and (self.has_plural or token.among("past")))
+        votes = 2 * token.tag.startswith("VB") + (word.verb > word.noun) + (word.visible < SURE)
+        votes += 3 * (after.role in "DQ") + wants_verb + 2 * before.word.plural
         votes += 1 if agrees else -2
         votes -= 2 * (after.role in ".,CO") + 2 * before.among("colour", "material")
-        return votes >= 3
-
-
-def spans_of(pattern: re.Pattern[str], roles: str) -> list[range]:
-    """Where a pattern matches a sentence's roles."""
-    return [range(*match.span()) for match in pattern.finditer(roles)]
+        return votes - token.among("thing") >= 3

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
@@ -20,7 +21,7 @@ MAX_PHRASE = 3
 """The most words in an entry of the lists."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Token:
     """A word or a comma, and what the parser has settled about it so far."""
 
@@ -29,6 +30,7 @@ class Token:
     word: Lexeme
     lists: frozenset[str]
     """The lists that hold the word, or else the longest listed phrase that it is part of."""
+    in_phrase: bool = False
     tag: str = ""
     """spaCy's Penn Treebank tag. Empty where spaCy is not used."""
     role: str = ""
@@ -67,7 +69,10 @@ def _tokens(prompt: Prompt) -> Iterator[Token]:
         term = words.get(i, Term(i, i + 1))
         after = pieces[i + 1].text.lower() if i + 1 < len(pieces) else ""
         if i in words:
-            text = last = prompt.spell(term)
+            last = prompt.spell(term)
+            text = last if _is_latin(last) else ","
+        elif qualifier := _qualifier(pieces, i):
+            term, text = qualifier, ","
         elif pieces[i].text in _APOSTROPHES and i and pieces[i - 1].kind == "word":
             term = Term(i, i + 2) if after in _CLITICS else term
             text = _CLITICS.get(after, '"')
@@ -76,6 +81,28 @@ def _tokens(prompt: Prompt) -> Iterator[Token]:
         if text:
             yield _token(text, term)
         i = term.stop
+
+
+def _is_latin(word: str) -> bool:
+    return any(map(str.isalnum, word)) and not is_other_script(word)
+
+
+def is_other_script(word: str) -> bool:
+    """Whether a word has letters from outside the Latin alphabet."""
+    letters = (c for c in unicodedata.normalize("NFKD", word) if c.isalpha())
+    return any("LATIN" not in unicodedata.name(letter, "") for letter in letters)
+
+
+def _qualifier(pieces: tuple[Piece, ...], i: int) -> Term | None:
+    r"""A tag's gloss, which names nothing new: the end of "bow \(weapon\)"."""
+    if pieces[i].text != "\\":
+        return None
+    texts = [piece.text for piece in pieces[i : i + 9]]
+    if texts[1:2] != ["("] or ")" not in texts:
+        return None
+    stop = texts.index(")") + 1
+    described = any(lookup(text.lower()).among(*_PROSE, "colour") for text in texts[:stop])
+    return None if described else Term(i, i + stop)
 
 
 def _punctuation(pieces: tuple[Piece, ...], i: int, last_word: str) -> str:
@@ -115,7 +142,7 @@ def _with_phrases(tokens: Sentence) -> Sentence:
             phrase = tokens[i : i + size]
             if lists := listed(" ".join(token.text for token in phrase)):
                 for token in phrase:
-                    token.lists = lists
+                    token.lists, token.in_phrase = lists, True
                 i += size - 1
                 break
         i += 1
@@ -131,13 +158,21 @@ def _cut_tags(tokens: Sentence) -> Iterator[Sentence]:
         if comma:
             sentence += part[:1] if sentence else []
             continue
-        if sentence and not (prose and _continues(sentence[-2], part)):
+        if sentence and not (_continues(sentence[-2], part) if prose else _leads(sentence, part)):
             yield sentence[:-1]
             sentence, prose = [], False
         sentence += part
         prose = prose or is_prose(part)
     if sentence:
         yield sentence[:-1] if sentence[-1].text == "," else sentence
+
+
+def _leads(sentence: Sentence, part: Sentence) -> bool:
+    """Whether what looks like a tag is the first of several adjectives: "red, white and blue"."""
+    if len(sentence) > 8 or not all(t.text == "," or t.among("colour", "look") for t in sentence):
+        return False
+    listing = len(part) == 1 or part[1].among("conjunction")
+    return part[0].among("colour", "look") and (listing or is_prose(part))
 
 
 def _continues(last: Token, part: Sentence) -> bool:

@@ -13,6 +13,8 @@ from ..errors import FrapError
 
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 100
+MAX_TERM = 16
+"""The most words, or Chinese characters, in one term."""
 
 PieceKind = Literal["word", "mark", "space", "weight", "directive"]
 
@@ -26,6 +28,7 @@ _DIRECTIVE = re.compile(
     re.VERBOSE,
 )
 _PIECE = re.compile(r"(?P<word>a[am]*|cm*)|(?P<space> +)|(?P<mark>.)")
+_HYPHENATED = re.compile(rf"w(?:-w){{0,{MAX_TERM - 1}}}")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "THAI", "LAO", "KHMER", "MYANM")
 
 
@@ -61,9 +64,10 @@ class Prompt:
         self.words = tuple(self._words())
 
     def spell(self, term: Term) -> str:
-        """A term in lower case, without weights."""
+        """A term's words in lower case, joined as typed by a hyphen or nothing, else by a space."""
         pieces = self.pieces[term.start : term.stop]
-        return " ".join("".join(p.text for p in pieces if p.kind != "weight").lower().split())
+        kept = (p.text if p.kind == "word" or p.text == "-" else " " for p in pieces)
+        return " ".join("".join(kept).lower().split())
 
     def weight(self, term: Term) -> float:
         """The lowest weight that the user gave to any part of a term."""
@@ -74,7 +78,7 @@ class Prompt:
             "w" if piece.kind == "word" else "-" if piece.text == "-" else " "
             for piece in self.pieces
         )
-        return (Term(*match.span()) for match in re.finditer("w(?:-w)*", code))
+        return (Term(*match.span()) for match in _HYPHENATED.finditer(code))
 
 
 def check_length(text: str, name: str) -> None:
@@ -95,7 +99,7 @@ def plain_pieces(text: str, weight: float = 1.0) -> Iterator[Piece]:
 
 @functools.lru_cache(maxsize=4096)
 def _character_class(character: str) -> str:
-    """ "a" runs on into a word, "c" is a word by itself (emoji, Chinese), "m" is an accent."""
+    """One of "a" (runs on into a word), "c" (a word by itself: emoji, Chinese), "m" (accent)."""
     category = unicodedata.category(character)
     if character.isspace():
         return " "

@@ -17,8 +17,11 @@ def read_prompt(clip: Any, text: str, objects: str, language_model: str) -> tupl
     """`clip.tokenize(text)`, and what FRAP understands of the text."""
     prompt = Prompt(text)
     tokens = _tokenize(clip, text)
-    first, *others = (_strings(clip, key, chunks) for key, chunks in tokens.items())
-    reading = read(prompt, first, objects, language_model, _spacy_folders())
+    # SDXL's refiner tokenizes for two encoders and has one.
+    used = [key for key in tokens if hasattr(clip.cond_stage_model, f"clip_{key}")]
+    first, *others = (_strings(clip, key, tokens[key]) for key in used)
+    chunk = len(tokens[used[0]][0])
+    reading = read(prompt, first, objects, language_model, _spacy_folders(), chunk)
     positions = [i for word in reading.layout.words for i in word.positions]
     if any(other[i : i + 1] != [first[i]] for other in others for i in positions):
         raise FrapError(
@@ -50,7 +53,7 @@ def _strings(clip: Any, key: str, chunks: Any) -> list[str | None]:
     """One encoder's token at each position of its output."""
     vocabulary = getattr(clip.tokenizer, f"clip_{key}").inv_vocab
     encoder = getattr(clip.cond_stage_model, f"clip_{key}")
-    width = encoder.transformer.get_input_embeddings().weight.shape[-1]
+    width = encoder.transformer.get_input_embeddings().embedding_dim
     strings: list[str | None] = []
     for chunk in chunks:
         # The encoder leaves out vectors of another width, closes the gap and pads the chunk.
