@@ -21,9 +21,9 @@ MODULES = {"demo": "dev.demo", "test": "pytest", "lint": "dev.lint"}
 
 
 def main(command: str = "--help", *arguments: str) -> int:
-    if command not in ("setup", *MODULES):
+    if command not in MODULES and (command != "setup" or arguments):
         print(__doc__)
-        return 0 if command in ("-h", "--help") else 2
+        return 0 if {"-h", "--help"} & {command, *arguments} else 2
     try:
         environment.prepare(force=command == "setup")
     except subprocess.CalledProcessError:
