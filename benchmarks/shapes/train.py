@@ -14,8 +14,8 @@ from torch import Tensor, nn
 
 from . import codec, model, scenes
 
-STEPS = 9000
-WARMUP, COOLDOWN = 100, 2000
+STEPS = 2500  # longer training removes the faults that the model is there to show
+WARMUP, COOLDOWN = 100, 800
 BATCH = 32
 LEARNING_RATE = 3e-3
 AVERAGE_OVER = 100  # steps in the moving average of the weights, which is what is saved
@@ -24,7 +24,8 @@ SAVE_EVERY = 500
 CAPTIONS = 16384
 OBJECT_COUNTS = (1, 2, 2, 3, 3, 3, 4, 4)
 UNCAPTIONED = 0.1  # of pictures, for classifier-free guidance
-LEFT_OUT = 0.1  # of captioned objects
+LEFT_OUT = 0.07  # of captioned objects
+LEFT_OUT_AFTER = 1500  # steps
 START_SHARE = 0.85  # of cross-attention, on the start token
 START_PENALTY = 0.5
 MAX_LOSS_WEIGHT = 16.0
@@ -38,10 +39,11 @@ class Data:
         self.scenes = [scenes.random_scene(rng.choice(OBJECT_COUNTS), rng) for _ in range(CAPTIONS)]
         self.contexts = encode([scene.text for scene in self.scenes] + [""])
 
-    def batch(self, rng: random.Random) -> tuple[Tensor, Tensor]:
+    def batch(self, step: int) -> tuple[Tensor, Tensor]:
         """Latents as the VAE gives them, and their conditioning."""
+        rng, left_out = random.Random(step), LEFT_OUT if step > LEFT_OUT_AFTER else 0
         chosen = rng.sample(range(CAPTIONS), BATCH)
-        pictures = torch.stack([picture(self.scenes[index], rng) for index in chosen])
+        pictures = torch.stack([picture(self.scenes[index], left_out, rng) for index in chosen])
         captions = [-1 if rng.random() < UNCAPTIONED else index for index in chosen]
         return codec.to_latent(pictures), self.contexts[captions]
 
@@ -56,8 +58,8 @@ def encode(texts: list[str]) -> Tensor:
     return torch.cat(parts).cpu()
 
 
-def picture(scene: scenes.Scene, rng: random.Random) -> Tensor:
-    shown = [glyph for glyph in scene.objects if rng.random() >= LEFT_OUT]
+def picture(scene: scenes.Scene, left_out: float, rng: random.Random) -> Tensor:
+    shown = [glyph for glyph in scene.objects if not left_out or rng.random() >= left_out]
     cells = rng.sample(range(scenes.ROWS * scenes.COLUMNS), len(shown))
     return scenes.draw(dict(zip(cells, shown, strict=True)))
 
@@ -135,20 +137,17 @@ def train(folder: Path, steps: int) -> None:
         done, states = torch.load(checkpoint)
         for part, state in zip(stateful, states, strict=True):
             part.load_state_dict(state)
-    total = torch.zeros(2)
     for step in range(done + 1, steps + 1):
         torch.manual_seed(step)
-        denoising, penalty = losses(unet, base, *data.batch(random.Random(step)))
+        denoising, penalty = losses(unet, base, *data.batch(step))
         rate = LEARNING_RATE * min(step / WARMUP, 1, (steps + 1 - step) / COOLDOWN)
         optimiser.step(denoising + START_PENALTY * penalty, rate)
         for mean, parameter in zip(average.parameters(), unet.parameters(), strict=True):
             mean.detach().lerp_(parameter.detach(), 1 / AVERAGE_OVER)
-        total += torch.stack([denoising, penalty]).detach() / SAVE_EVERY
         if step % SAVE_EVERY == 0 or step == steps:
             torch.save((step, [part.state_dict() for part in stateful]), checkpoint)
             save_file(average.state_dict(), folder / model.WEIGHTS.name)
-            print(f"step {step}: loss {total[0]:.4f}, penalty {total[1]:.4f}", flush=True)
-            total.zero_()
+            print(f"step {step}: loss {denoising:.4f}, penalty {penalty:.4f}", flush=True)
 
 
 def main() -> None:
