@@ -6,7 +6,7 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io
 
-from . import schema
+from . import display, schema
 from .host.patch import trace_of
 
 
@@ -17,6 +17,7 @@ class FRAPGetTrace(io.ComfyNode):
             node_id="FRAPGetTrace",
             display_name="FRAP Get Trace",
             category=schema.CATEGORY,
+            **schema.RESENT,
             description="What FRAP Apply or FRAP Divide & Bind did inside another sampler.",
             inputs=[
                 io.Model.Input("model", tooltip="The patched model that went into the sampler."),
@@ -27,4 +28,5 @@ class FRAPGetTrace(io.ComfyNode):
 
     @classmethod
     def execute(cls, model: Any, latent: dict[str, Any]) -> io.NodeOutput:
-        return io.NodeOutput(trace_of(model, latent))
+        trace = trace_of(model, latent)
+        return io.NodeOutput(trace, ui=display.of_trace(trace))

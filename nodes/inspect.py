@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 
+import folder_paths
 from comfy_api.v0_0_2 import io
 from torch import Tensor
 
+from ..frap_core import storage
 from ..frap_core.trace import Trace
-from . import schema
+from . import display, schema
 from .host.notes import Notes
 
 
@@ -42,6 +45,13 @@ class FRAPInspect(io.ComfyNode):
                     optional=True,
                     tooltip="For one_step, counted from 0. The nearest recorded step is shown.",
                 ),
+                io.String.Input(
+                    "save_as",
+                    default="",
+                    optional=True,
+                    tooltip='A name in the output folder, such as "frap/cat", under which to save '
+                    "the trace. Empty: nothing is saved.",
+                ),
             ],
             outputs=[
                 io.Image.Output("heatmaps", "heatmaps", tooltip="Each word's attention."),
@@ -53,14 +63,22 @@ class FRAPInspect(io.ComfyNode):
 
     @classmethod
     def execute(
-        cls, trace: Trace, image: Tensor | None = None, show: str = "average", step: int = 0
+        cls,
+        trace: Trace,
+        image: Tensor | None = None,
+        show: str = "average",
+        step: int = 0,
+        save_as: str = "",
     ) -> io.NodeOutput:
         from . import figures
 
-        notes = Notes()
+        folder, notes = Path(folder_paths.get_output_directory()), Notes()
+        name = save_as.strip()
+        saved = storage.save(trace, folder, name).relative_to(folder) if name else None
         return io.NodeOutput(
             figures.heatmaps(trace, image, show, step, notes.add),
             figures.curves(trace, notes.add),
             json.dumps(trace.report()),
             figures.candidates(trace, notes.add),
+            ui=display.of_inspection(notes.texts, saved),
         )

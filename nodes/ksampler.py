@@ -7,7 +7,7 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 
 from ..frap_core.settings import Settings, resolve
-from . import schema
+from . import display, schema
 from .host.sampling import Job, generate
 
 
@@ -18,6 +18,7 @@ class FRAPKSampler(io.ComfyNode):
             node_id="FRAPKSampler",
             display_name="FRAP KSampler",
             category=schema.CATEGORY,
+            **schema.RESENT,
             description="KSampler that gets more of the prompt into the picture: it picks the best "
             "starting noise, and adapts each word's weight while it samples.",
             inputs=[
@@ -43,4 +44,4 @@ class FRAPKSampler(io.ComfyNode):
         **stock: Any,
     ) -> io.NodeOutput:
         latent, trace = generate(Job(**stock), resolve(preset, settings), strength, candidates)
-        return io.NodeOutput(latent, trace)
+        return io.NodeOutput(latent, trace, ui=display.of_trace(trace))

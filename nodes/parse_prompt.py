@@ -7,10 +7,10 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 
 from ..frap_core.prompt import LANGUAGE_MODELS
+from . import display, schema
 from .host.conditioning import encode
 from .host.notes import Notes
 from .host.tokens import read_prompt
-from .schema import CATEGORY
 
 DEFAULT_LANGUAGE_MODEL = next(iter(LANGUAGE_MODELS))
 
@@ -21,7 +21,8 @@ class FRAPParsePrompt(io.ComfyNode):
         return io.Schema(
             node_id="FRAPParsePrompt",
             display_name="FRAP Parse Prompt",
-            category=CATEGORY,
+            category=schema.CATEGORY,
+            **schema.RESENT,
             description="Encodes a prompt as CLIP Text Encode does, and finds its objects and the "
             "words that describe them.",
             inputs=[
@@ -69,4 +70,5 @@ class FRAPParsePrompt(io.ComfyNode):
     ) -> io.NodeOutput:
         tokens, reading = read_prompt(clip, text, objects, language_model)
         Notes(reading.notes)
-        return io.NodeOutput(encode(clip, tokens, reading.layout, conditioning), reading.objects)
+        encoded = encode(clip, tokens, reading.layout, conditioning)
+        return io.NodeOutput(encoded, reading.objects, ui=display.of_reading(reading, objects))

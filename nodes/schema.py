@@ -13,6 +13,8 @@ from .host.sampling import stock
 CATEGORY = "FRAP"
 TraceType = io.Custom("FRAP_TRACE")
 SettingsType = io.Custom("FRAP_SETTINGS")
+RESENT = {"has_intermediate_output": True} if hasattr(io.Schema, "has_intermediate_output") else {}
+"""Has a host that can do so send a cached node's display again."""
 
 
 def ksampler_inputs() -> list[Any]:
@@ -77,10 +79,13 @@ def settings_input() -> Any:
 
 
 def field_inputs(settings: Any) -> list[Any]:
-    """One widget for each field of a settings class."""
+    """One widget for each field of a settings class.
+
+    All are optional, so that a workflow in API format stays valid when a field is added.
+    """
     inputs = []
     for field in fields(settings):
-        shared = {"default": field.default, "tooltip": field.metadata["help"]}
+        shared = {"default": field.default, "tooltip": field.metadata["help"], "optional": True}
         if "options" in field.metadata:
             options = list(field.metadata["options"])
             inputs.append(io.Combo.Input(field.name, options=options, **shared))

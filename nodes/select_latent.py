@@ -7,7 +7,7 @@ from typing import Any
 from comfy_api.v0_0_2 import io
 
 from ..frap_core.settings import Settings, resolve
-from . import schema
+from . import display, schema
 from .host.sampling import Job, select
 
 
@@ -18,6 +18,7 @@ class FRAPSelectLatent(io.ComfyNode):
             node_id="FRAPSelectLatent",
             display_name="FRAP Select Latent",
             category=schema.CATEGORY,
+            **schema.RESENT,
             description="Tries several starting noises for each image, and picks the one in which "
             "the prompt's objects take hold best. Give it the sampler's own settings.",
             inputs=[
@@ -38,4 +39,4 @@ class FRAPSelectLatent(io.ComfyNode):
         cls, preset: str, candidates: int, settings: Settings | None = None, **stock: Any
     ) -> io.NodeOutput:
         latent, trace = select(Job(**stock), resolve(preset, settings), candidates)
-        return io.NodeOutput(latent, stock["seed"], trace)
+        return io.NodeOutput(latent, stock["seed"], trace, ui=display.of_trace(trace))

@@ -14,7 +14,7 @@ from .sheet import Note, batch, canvas, heading, message, plain, shorten, within
 
 WIDTH, HEIGHT = 900, 720
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7e57c2", "#8c564b")
-"""In the order of the objects' colours in js/frap.css."""
+"""The hues of js/frap.css, darker for a white page."""
 MARKERS = "os^DvPX"
 MODIFIER_LINES = ("--", ":", "-.")
 

@@ -14,6 +14,7 @@ from ...frap_core.layout import Layout
 from ...frap_core.objective import Measurement
 
 EVENT = "frap.live"
+FAINT_SHARE = 0.4
 
 
 def _page() -> tuple[Any, str] | None:
@@ -27,7 +28,16 @@ def send_live(build: Callable[[], dict[str, Any]]) -> None:
     """Send an event to the page. `build` reads from the device, so it runs only if there is one."""
     if page := _page():
         server, node = page
-        server.send_sync(EVENT, {"node": node, **build()}, server.client_id)
+        event = {"node": node, "workflow": _workflow(server), **build()}
+        server.send_sync(EVENT, event, server.client_id)
+
+
+def _workflow(server: Any) -> str | None:
+    """The running workflow's id, by which the page tells it from those in its other tabs."""
+    match [item[3] for item in server.prompt_queue.currently_running.values()]:
+        case [{"extra_pnginfo": {"workflow": {"id": str(workflow)}}}]:
+            return workflow
+    return None
 
 
 class Notes:
@@ -42,26 +52,40 @@ class Notes:
         if text not in self.texts:
             self.texts += (text,)
             logging.warning("FRAP: %s", text)
-            send_live(lambda: {"kind": "note", "text": text})
+            send_live(lambda: note_events([text])[0])
 
 
 def send_step(
     prompt: int, layout: Layout, step: int, measured: Measurement, weights: Tensor
 ) -> None:
-    """Show one step of the run's nth parsed prompt: its words' weights and objects' presence."""
+    """Show one step of the run's nth parsed prompt."""
+    send_live(lambda: step_event(prompt, layout, step, measured.presence, weights))
 
-    def build() -> dict[str, Any]:
-        return {
-            "kind": "step",
-            "prompt": prompt,
-            "step": step,
-            "words": [word.text for word in layout.words],
-            "owners": layout.owners,
-            "weights": [
-                [sum(row[p] for p in word.positions) / len(word.positions) for word in layout.words]
-                for row in weights.tolist()
-            ],
-            "presence": measured.presence.nan_to_num().tolist(),
-        }
 
-    send_live(build)
+def step_event(
+    prompt: int, layout: Layout, step: int, presence: Tensor, weights: Tensor
+) -> dict[str, Any]:
+    """From `presence` (image, object) and `weights` (image, position)."""
+    presence = presence.detach().float().cpu()
+    return {
+        "kind": "step",
+        "prompt": prompt,
+        "step": step,
+        "words": [word.text for word in layout.words],
+        "owners": layout.owners,
+        "weights": [
+            [sum(row[p] for p in word.positions) / len(word.positions) for word in layout.words]
+            for row in weights.nan_to_num().tolist()
+        ],
+        "presence": presence.nan_to_num().tolist(),
+        "faint": faint(presence).tolist(),
+    }
+
+
+def faint(presence: Tensor) -> Tensor:
+    """Which objects have not taken hold. (image, object) -> (image, object)."""
+    return presence < FAINT_SHARE * presence.amax(dim=1, keepdim=True)
+
+
+def note_events(texts: Iterable[str]) -> list[dict[str, Any]]:
+    return [{"kind": "note", "text": text} for text in texts]

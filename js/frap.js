@@ -1,0 +1,78 @@
+// The front-end extension: routes the server's events to the nodes' panels.
+import { api } from "../../scripts/api.js";
+import { app } from "../../scripts/app.js";
+import { after, element, isLinked, widgetOf } from "./dom.js";
+import { Panel } from "./panel.js";
+
+/** The node for an id such as "7", "12:7" (inside subgraph node 12) or "<subgraph's id>:7". */
+function findNode(id) {
+  const path = String(id).split(":");
+  const last = path.pop();
+  const enter = (graph, step) => app.graph.subgraphs.get(step) ?? graph?.getNodeById(step)?.subgraph;
+  return path.reduce(enter, app.graph)?.getNodeById(last);
+}
+
+function showOutput(id, output) {
+  const node = findNode(id);
+  if (output?.frap && node?.comfyClass?.startsWith("FRAP")) {
+    Panel.on(node).replace(output.frap.map((text) => JSON.parse(text)));
+  }
+}
+
+/** Undo, and a return to a workflow's tab, make new nodes. The host keeps their outputs. */
+function restoreOutputs() {
+  for (const [id, output] of Object.entries(app.nodeOutputs ?? {})) showOutput(id, output);
+}
+
+/** Live events also reach nodes of other packs, which have no output of ours to end them. */
+function followRuns() {
+  let running;
+  api.addEventListener("frap.live", ({ detail }) => {
+    const inThisTab = !detail.workflow || detail.workflow === app.graph.id;
+    const node = inThisTab && findNode(detail.node);
+    if (!node) return;
+    running = Panel.on(node);
+    running.add(detail);
+  });
+  api.addEventListener("executing", ({ detail }) => {
+    running?.finish();
+    running = undefined;
+    if (detail) Panel.of(findNode(detail))?.restart();
+  });
+  for (const stop of ["execution_interrupted", "execution_error"]) {
+    api.addEventListener(stop, () => (running = undefined));
+  }
+  api.addEventListener("executed", ({ detail }) => showOutput(detail.node, detail.output));
+}
+
+function greyPresetUnderSettings(node) {
+  const preset = widgetOf(node, "preset");
+  if (!preset) return;
+  const update = () => {
+    preset.disabled = preset.options.disabled = isLinked(node, "settings");
+  };
+  after(node, "onConnectionsChange", update);
+  after(node, "onConfigure", update);
+}
+
+app.registerExtension({
+  name: "FRAP",
+  setup() {
+    const href = new URL("frap.css", import.meta.url);
+    document.head.append(element("link", { rel: "stylesheet", href }));
+    followRuns();
+  },
+  nodeCreated(node) {
+    if (!node.comfyClass?.startsWith("FRAP")) return;
+    greyPresetUnderSettings(node);
+    if (node.comfyClass === "FRAPParsePrompt") {
+      const panel = Panel.on(node, "Run the workflow to see the prompt's objects here.");
+      for (const name of ["text", "objects"]) {
+        after(widgetOf(node, name), "callback", () => panel.draw());
+      }
+      after(node, "onConnectionsChange", () => panel.draw());
+    }
+  },
+  afterConfigureGraph: restoreOutputs,
+  onNodeOutputsUpdated: restoreOutputs,
+});
