@@ -67,7 +67,8 @@ def _require_same_text(given: Tensor, own: Tensor, empty: Tensor, layout: Layout
     if given.shape[1:] != own.shape[1:]:
         raise FrapError(
             f"conditioning does not fit the text: it has {given.shape[1]} tokens of "
-            f"{given.shape[2]} channels, and the text makes {own.shape[1]} of {own.shape[2]}. {cure}"
+            f"{given.shape[2]} channels, and the text makes {own.shape[1]} of {own.shape[2]}. "
+            f"{cure}"
         )
     common = torch.nn.functional.normalize(empty.float(), dim=-1)
     one, other = (

@@ -45,7 +45,7 @@ def first_layout(guider: Any) -> Layout | None:
 
 
 def find_regions(guider: Any, family: Family, device: torch.device, notes: Notes) -> list[Region]:
-    """The parsed prompts that have objects. Each entry that carries one's text gets it under KEY."""
+    """The parsed prompts that have objects. Entries that carry their text get them under KEY."""
     marked = _marked(guider)
     for entry in marked:
         entry[conditioning.KEY].require_fit(entry["cross_attn"])
