@@ -1,0 +1,288 @@
+"""Small real models in a real ComfyUI, and reference maths that shares no code with the pack."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import pytest
+import torch
+from torch.nn import functional
+
+from dev import host, models
+from frap_core.settings import PRESETS
+
+PROMPT = "a red cat and a blue bench"
+OBJECTS = "cat: red\nbench: blue"
+PAIRS = {3: [2], 7: [6]}
+"""The positions of PROMPT's nouns and their modifiers."""
+SD1_BLOCKS = [("input", 7), ("input", 8), ("output", 3), ("output", 4), ("output", 5)]
+XL_BLOCKS = [("input", 7), ("input", 8), ("middle", 0), ("output", 0), ("output", 1), ("output", 2)]
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A model and its CLIP, with the nodes wired as a user would wire them."""
+
+    family: str
+    model: Any
+    clip: Any
+
+    def using(self, model):
+        return replace(self, model=model)
+
+    def patched(self, node, **inputs):
+        return self.using(host.call(node, model=self.model, **inputs)[0])
+
+    def parse(self, text=PROMPT, objects=None, **inputs):
+        objects = (OBJECTS if text == PROMPT else "") if objects is None else objects
+        return host.call("FRAPParsePrompt", clip=self.clip, text=text, objects=objects, **inputs)[0]
+
+    def encode(self, text=PROMPT):
+        return host.call("CLIPTextEncode", clip=self.clip, text=text)[0]
+
+    @staticmethod
+    def latent(width=128, height=128, images=1, **keys):
+        return {"samples": torch.zeros(images, 4, height // 8, width // 8), **keys}
+
+    @staticmethod
+    def settings(preset="fast", **changes):
+        return host.call("FRAPSettings", **asdict(PRESETS[preset]) | changes)[0]
+
+    def inputs(self, **given):
+        inputs = {"model": self.model, "seed": 3, "steps": 4, "cfg": 2.0, "sampler_name": "euler"}
+        inputs |= {"scheduler": "normal", "latent_image": self.latent()} | given
+        inputs["positive"] = inputs.get("positive") or self.parse()
+        inputs["negative"] = inputs.get("negative") or self.encode("blurry")
+        return inputs
+
+    def ksampler(self, **given):
+        return host.call("KSampler", **self.inputs(**given))[0]["samples"]
+
+    def frap(self, **given):
+        """FRAP KSampler's samples and report."""
+        latent, trace = host.call("FRAPKSampler", **self.inputs(**given))
+        return latent["samples"], report(trace)
+
+    def traced(self, **given):
+        """The stock KSampler's samples on a patched model, and the report."""
+        (latent,) = host.call("KSampler", **self.inputs(**given))
+        return latent["samples"], self.report_of(latent)
+
+    def report_of(self, latent):
+        return report(host.call("FRAPGetTrace", model=self.model, latent=latent)[0])
+
+    def steps(self, **given):
+        """The first image's steps in a run with no selection."""
+        return self.frap(candidates=1, **given)[1]["images"][0]["steps"]
+
+    def run(self, method, strength=1.0, candidates=1, **given):
+        """Samples and report, for a preset or a nursing method."""
+        if method in PRESETS:
+            return self.frap(preset=method, strength=strength, candidates=candidates, **given)
+        patch = {"method": method, "strength": strength, "max_rounds": 0}
+        return self.patched("FRAPDivideAndBind", **patch).traced(**given)
+
+    def holds(self, method, window=2, **given):
+        """The right result of any scenario. Returns the report of the run at strength 1.
+
+        Strength 0 is the stock picture; strength 1 updates once a step, and changes only the
+        prompt's rows, by the reported weights; selection runs; and the next run is unaffected.
+        """
+        given = self.inputs(**given)
+        del given["model"]
+        stock = self.ksampler(**given)
+        assert torch.equal(self.run(method, strength=0, **given)[0], stock)
+        watched, passes = self.watching()
+        picture, report = watched.run(method, **given)
+        assert picture.isfinite().all() and not torch.equal(picture, stock)
+        last = [0] if method in PRESETS else [1]
+        for image in report["images"]:
+            assert [step["updates"] for step in image["steps"]] == [1] * (window - 1) + last
+        self._check_rows(passes, report, given)
+        if method in PRESETS:
+            for image in self.run(method, candidates=2, **given)[1]["images"]:
+                assert len(image["candidates"]) >= 2 and None not in image["candidates"]
+        assert torch.equal(self.ksampler(**given), stock)
+        return report
+
+    def _check_rows(self, passes, report, given):
+        prompt, negative = given["positive"][0][0], given["negative"][0][0]
+        expected = {}
+        for i, step in enumerate(report["images"][0]["steps"]):
+            weights = [image["steps"][i]["weights"] for image in report["images"]]
+            expected[step["sigma"]] = self.weighted(weights, given["positive"][:1])[0][0]
+            special = [token in ("<start>", "<end>", "<pad>") for token in report["tokens"]]
+            assert (torch.tensor(weights)[:, special] == 1).all()
+        end = float(min(expected))
+        for seen in passes:
+            texts = seen["text"].chunk(len(seen["kinds"]))
+            for kind, text in zip(seen["kinds"], texts, strict=True):
+                wanted = negative if kind else expected.get(seen["sigma"])
+                wanted = prompt if wanted is None and seen["sigma"] < end / 4 else wanted
+                if wanted is not None:
+                    tiled = wanted.repeat(1, text.shape[1] // wanted.shape[1], 1)
+                    assert (text - tiled).abs().max() < 1e-5
+
+    def sigmas(self, steps=4, scheduler="normal"):
+        from comfy.samplers import calculate_sigmas
+
+        return calculate_sigmas(self.model.get_model_object("model_sampling"), scheduler, steps)
+
+    def watching(self):
+        """A rig that appends each UNet pass's inputs to the list returned with it."""
+        passes = []
+
+        def watch(executor, x, timesteps, context, y, control, options, **rest):
+            seen = {"x": x.detach(), "text": context.detach(), "kinds": options["cond_or_uncond"]}
+            passes.append(seen | {"sigma": float(options["sigmas"][0]), "finished": False})
+            passes[-1]["tracked"] = context.requires_grad or x.requires_grad
+            output = executor(x, timesteps, context, y, control, options, **rest)
+            passes[-1]["finished"] = True
+            return output
+
+        model = self.model.clone()
+        model.add_wrapper("diffusion_model", watch)
+        return self.using(model), passes
+
+    def weighted(self, weights, conditioning=None):
+        """Conditioning at weights (image, token), by the formula of ComfyUI's (word:1.3)."""
+        [(prompt, extras)] = conditioning or self.encode()
+        empty = self.encode("")[0][0].repeat(1, prompt.shape[1] // 77, 1)
+        return [[empty + torch.as_tensor(weights)[..., None] * (prompt - empty), extras]]
+
+    def attention_inputs(self, positive, blocks=None, **given):
+        """(module, queries, text, size) for each read layer in the stock KSampler's first step."""
+        blocks = blocks or (XL_BLOCKS if self.family == "sdxl" else SD1_BLOCKS)
+        unet, found = self.model.model.diffusion_model, []
+
+        def record(n, text, value, options):
+            kind, number = options["block"]
+            if (kind, number) in blocks:
+                block = unet.middle_block if kind == "middle" else getattr(unet, f"{kind}_blocks")
+                block = block if kind == "middle" else block[number]
+                attn = block[1].transformer_blocks[options["block_index"]].attn2
+                found.append((attn, attn.to_q(n), text, options["activations_shape"][2:]))
+            return n, text, value
+
+        model = self.model.clone()
+        model.set_model_attn2_patch(record)
+        images = len(positive[0][0])
+        latent = self.latent(images=images, batch_index=[0] * images)
+        inputs = {"latent_image": latent, "cfg": 1.0, "steps": 1, "positive": positive} | given
+        self.using(model).ksampler(**inputs)
+        return found
+
+    @staticmethod
+    def attention(layers, keys=None):
+        """Mean probabilities (image, token, h, w) in float64."""
+        maps = []
+        for attn, q, text, size in layers:
+            with torch.inference_mode(not keys):
+                k = keys(attn) if keys else attn.to_k(text)
+            q, k = (t.double().unflatten(-1, (attn.heads, -1)) for t in (q, k))
+            logits = torch.einsum("bphc,bthc->bhtp", q, k) / math.sqrt(q.shape[-1])
+            maps.append(logits.softmax(2).mean(1).unflatten(2, size))
+        return torch.stack(maps).mean(0)
+
+    def sharpened(self, attention):
+        """The authors' maps, with position p at index p - 1."""
+        maps = (100 * attention[:, 1 : 8 if self.family == "sd2" else -1]).softmax(1)
+        taps = torch.tensor([1 / math.e, 1, 1 / math.e], dtype=maps.dtype)
+        kernel = (taps.outer(taps) / taps.sum() ** 2).expand(maps.shape[1], 1, 3, 3)
+        padded = functional.pad(maps, (1, 1, 1, 1), mode="reflect")
+        return functional.conv2d(padded, kernel, groups=maps.shape[1])
+
+    def paper_loss(self, attention):
+        maps, presence, binding = self.sharpened(attention).flatten(2), [], []
+        for noun, [modifier] in PAIRS.items():
+            n, m = maps[:, noun - 1], maps[:, modifier - 1]
+            presence.append(1 - n.amax(1))
+            m = m * (n.amax(1) / m.amax(1))[:, None]
+            binding.append(torch.minimum(n.softmax(1), m.softmax(1)).mean(1))
+        return torch.stack(presence).mean(0) - torch.stack(binding).mean(0)
+
+    def finite_differences(self, conditioning=None, h=0.004):
+        """The paper's loss's slope in the weights of PROMPT's seven words, through the stock UNet."""
+        nudges = h * torch.eye(77)[1:8]
+        positive = self.weighted(1 + torch.cat([nudges, -nudges]), conditioning)
+        up, down = self.paper_loss(self.attention(self.attention_inputs(positive))).chunk(2)
+        return (up - down) / (2 * h)
+
+    def gradient(self, **given):
+        """The same slope as the paper's first update shows it, at 4 steps."""
+        settings = self.settings("paper", weights_gradient=given.pop("kind", "exact"))
+        weights = torch.tensor(self.steps(settings=settings, **given)[1]["weights"][1:8]).double()
+        return -torch.logit((weights - 0.6) / 0.8) / (50 / 4) / 0.2
+
+    @staticmethod
+    def error(value, reference):
+        return float((value - reference).norm() / reference.norm())
+
+
+def report(trace):
+    return json.loads(json.dumps(trace.report(), allow_nan=False))
+
+
+def _rig(family, **options):
+    host.start()
+    import comfy.utils
+
+    comfy.utils.set_progress_bar_enabled(False)
+    return Rig(family, models.random_model(family, **options), models.random_clip(family))
+
+
+@pytest.fixture(scope="session")
+def make_rig():
+    return _rig
+
+
+@pytest.fixture(scope="session")
+def sd15():
+    return _rig("sd15")
+
+
+@pytest.fixture(scope="session")
+def sd2():
+    return _rig("sd2")
+
+
+@pytest.fixture(scope="session")
+def sdxl():
+    return _rig("sdxl")
+
+
+@pytest.fixture(params=["sd15", "sd2", "sdxl"])
+def rig(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(params=list(PRESETS))
+def preset(request):
+    return request.param
+
+
+@pytest.fixture(params=[*PRESETS, "divide_and_bind"])
+def method(request):
+    return request.param
+
+
+@pytest.fixture
+def controlled():
+    """Applies a small real ControlNet to a rig's positive and negative conditioning."""
+
+    def apply(rig, positive, negative):
+        from comfy.cldm import cldm
+        from comfy.controlnet import ControlNet
+
+        config = dict(rig.model.model.model_config.unet_config, hint_channels=3)
+        del config["out_channels"]
+        with torch.inference_mode():
+            net = cldm.ControlNet(**config)
+            models.fill(net, 5)
+        image = torch.rand(1, 128, 128, 3, generator=torch.Generator().manual_seed(0))
+        control = ControlNet(net, load_device=rig.model.load_device)
+        inputs = {"positive": positive, "negative": negative, "image": image, "strength": 0.3}
+        return host.call("ControlNetApplyAdvanced", control_net=control, **inputs)
+
+    return apply

@@ -1,0 +1,151 @@
+"""Any picture size, batch and prompt length."""
+
+import math
+
+import pytest
+import safetensors.torch
+import torch
+
+from dev import host, models
+
+FILLER = "very " * 72
+
+
+def trace_of(rig, method, **given):
+    if method == "divide_and_bind":
+        rig = rig.patched("FRAPDivideAndBind", max_rounds=0)
+        (latent,) = host.call("KSampler", **rig.inputs(**given))
+        return host.call("FRAPGetTrace", model=rig.model, latent=latent)[0]
+    return host.call("FRAPKSampler", **rig.inputs(preset=method, candidates=1, **given))[1]
+
+
+def test_every_family(rig, method):
+    rig.holds(method)
+
+
+def test_maps_are_upright_in_a_tall_picture(sdxl, method):
+    """832x1216, at a quarter of each side."""
+    latent = sdxl.latent(208, 304)
+    layers = sdxl.attention_inputs(sdxl.encode(), latent_image=latent)
+    expected = sdxl.sharpened(sdxl.attention(layers))[0, 3 - 1]
+    found = trace_of(sdxl, method, latent_image=latent, steps=1).histories[0].maps[0, 0, 0]
+    assert found.shape == (10, 7)
+    assert sdxl.error(torch.tensor(found).double(), expected) < 1e-3
+
+
+@pytest.mark.parametrize("size", [(64, 72), (88, 80), (16, 200), (8, 8)])
+def test_sizes_that_do_not_halve_evenly(sd15, method, size):
+    """512x520 and 600x592 have these remainders; the last two leave maps one pixel wide."""
+    latent = sd15.latent(*size, images=2)
+    if size == (8, 8):
+        assert sd15.run(method, latent_image=latent)[0].isfinite().all()
+    else:
+        sd15.holds(method, latent_image=latent)
+
+
+def test_deep_shrink(sd15, method):
+    host.load_extras("model_downscale")
+    resize = {"downscale_method": "bicubic", "upscale_method": "bicubic"}
+    rig = sd15.patched("PatchModelAddDownscale", end_percent=0.2, **resize)
+    latent = rig.latent(192, 128)
+    steps = rig.holds(method, latent_image=latent)["images"][0]["steps"]
+    attention = rig.attention(rig.attention_inputs(rig.encode(), latent_image=latent))
+    assert attention.shape[2:] == (2, 3)
+    assert steps[0]["presence"][0] == pytest.approx(
+        float(rig.sharpened(attention)[0, 2].max()), 1e-4
+    )
+
+
+def test_an_object_in_each_chunk(sd15, method):
+    text = f"a cat {FILLER} a dog {FILLER} big old blue bench"
+    report = sd15.holds(method, positive=sd15.parse(text, "cat\ndog\nbench: blue"))
+    places = [report["tokens"].index(noun) for noun in ("cat", "dog", "bench")]
+    assert [place // 77 for place in places] == [0, 1, 2]
+    step = report["images"][0]["steps"][-1]
+    assert len(step["weights"]) == 231 and min(step["presence"]) > 0
+    assert method == "divide_and_bind" or all(step["weights"][place] > 1 for place in places)
+
+
+@pytest.mark.parametrize("chunks", [2, 3, 5])
+def test_a_negative_longer_than_the_positive(sdxl, method, chunks):
+    short, long = (
+        sdxl.holds(method, negative=sdxl.encode(text))["images"][0]["steps"]
+        for text in ("", FILLER * chunks)
+    )
+    assert long[0]["loss"] == pytest.approx(short[0]["loss"], abs=1e-5)
+    assert long[1]["weights"] == pytest.approx(short[1]["weights"], abs=1e-4)
+
+
+def test_textual_inversions_before_the_objects(sd15, method, tmp_path):
+    vectors = torch.randn(3, 64, generator=torch.Generator().manual_seed(0))
+    safetensors.torch.save_file({"emb_params": vectors}, tmp_path / "look.safetensors")
+    rig = type(sd15)("sd15", sd15.model, models.random_clip("sd15", embeddings=str(tmp_path)))
+    positive = rig.parse("embedding:look embedding:gone a red cat", "cat: red")
+    report = rig.holds(method, positive=positive)
+    assert report["tokens"].index("cat") == 6
+    expected = rig.sharpened(rig.attention(rig.attention_inputs(positive)))[0, 6 - 1].max()
+    assert report["images"][0]["steps"][0]["presence"] == pytest.approx([float(expected)], 1e-4)
+
+
+def test_a_split_word_is_the_mean_of_its_tokens(sd15, method):
+    positive = sd15.parse("A Chartreuse CAPYBARA, café 🐱 猫", "capybara: chartreuse")
+    report = sd15.holds(method, positive=positive)
+    first, end = report["tokens"].index("cap"), report["tokens"].index(",")
+    assert "".join(report["tokens"][first:end]) == "capybara" and end - first > 1
+    maps = sd15.sharpened(sd15.attention(sd15.attention_inputs(positive)))
+    expected = maps[0, first - 1 : end - 1].mean(0).max()
+    assert report["images"][0]["steps"][0]["presence"] == pytest.approx([float(expected)], 1e-4)
+
+
+@pytest.mark.parametrize("phrase", ["a chartreuse capybara on a big old bench", "big red capybara"])
+def test_fraps_weight_multiplies_the_users_at_a_chunks_edge(sd15, preset, phrase):
+    text = "very " * 70 + f"({phrase}:1.2)"
+    watched, passes = sd15.watching()
+    steps = watched.steps(preset=preset, cfg=1.0, positive=sd15.parse(text, "capybara"))
+    tokens = sd15.clip.tokenize(text)
+    weights = iter(steps[1]["weights"])
+    tokens["l"] = [
+        [(token, user * next(weights)) for token, user in chunk] for chunk in tokens["l"]
+    ]
+    assert any(weight != 1 for weight in steps[1]["weights"][77:])
+    with torch.inference_mode():
+        assert (passes[1]["text"] - sd15.clip.encode_from_tokens(tokens)).abs().max() < 1e-5
+
+
+def test_negated_and_lowered_words_are_never_raised(sd15, preset):
+    positive = sd15.parse("a cat on a (sofa:0.6), no hat")
+    _, report = sd15.frap(preset=preset, positive=positive)
+    weights = dict(zip(report["tokens"], report["images"][0]["steps"][-1]["weights"], strict=True))
+    assert weights["sofa"] == weights["hat"] == 1 < weights["cat"]
+
+
+def test_each_image_of_a_batch_equals_its_own_run(sdxl, method):
+    together, report = sdxl.run(method, candidates=3, latent_image=sdxl.latent(images=4))
+    for i, image in enumerate(report["images"]):
+        alone, own = sdxl.run(method, candidates=3, latent_image=sdxl.latent(batch_index=[i]))
+        assert own["images"][0]["chosen"] == image["chosen"]
+        assert sdxl.error(together[i], alone[0]) < 1e-5
+
+
+@pytest.mark.parametrize("text", ["", "very quickly"])
+def test_no_objects_is_the_stock_picture_at_the_stock_cost(sd15, method, text):
+    watched, passes = sd15.watching()
+    picture, report = watched.run(method, candidates=4, positive=sd15.parse(text))
+    assert torch.equal(picture, sd15.ksampler(positive=sd15.encode(text)))
+    assert len(passes) == 4
+    assert "No objects" in report["notes"][0]
+
+
+def test_clip_skip(sd15, method):
+    (clip,) = host.call("CLIPSetLastLayer", clip=sd15.clip, stop_at_clip_layer=-2)
+    type(sd15)("sd15", sd15.model, clip).holds(method)
+
+
+def test_a_trace_stays_small_however_long_the_run_and_prompt(make_rig):
+    rig = make_rig("sdxl", depth=1)
+    positive = rig.parse("cat " * 700, "\n".join(f"cat#{n}" for n in range(1, 60)))
+    inputs = {"steps": 440, "cfg": 1.0, "latent_image": rig.latent(32, 32), "positive": positive}
+    [history] = trace_of(rig, "fast", **inputs).histories
+    assert 100 <= len(history.step) <= 200 and history.step[-1] > 210
+    assert history.weights.size <= 2**17
+    assert math.prod(history.maps.shape[:3]) <= 50 * 32
