@@ -1,0 +1,179 @@
+"""ComfyUI's real front end in Chromium."""
+
+import contextlib
+import itertools
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from dev.host import ROOT
+
+EXAMPLES = sorted((ROOT / "example_workflows").glob("*.json"))
+TIMEOUT = 40_000
+SETTINGS = {
+    "Comfy.TutorialCompleted": True,
+    "Comfy.Workflow.ShowMissingModelsWarning": False,
+    "Comfy.VersionCompatibility.DisableWarnings": True,
+    "Comfy.Notification.ShowVersionUpdates": False,
+    "Comfy.Minimap.Visible": False,
+}
+ONLY_THIS_MACHINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+_SEEDS = itertools.count(100)
+
+
+def example(name):
+    return json.loads((ROOT / "example_workflows" / f"FRAP {name}.json").read_text("utf-8"))
+
+
+class Editor:
+    """One tab of the front end. A node is named by its type, and `nth` picks among several."""
+
+    def __init__(self, page, server):
+        self.page, self.server, self.errors = page, server, []
+        page.set_default_timeout(TIMEOUT)
+        expect.set_options(timeout=20_000)
+        page.on("pageerror", lambda error: self.errors.append(error.stack or error.message))
+        page.on("console", self._log)
+        self.reload()
+
+    def _log(self, message):
+        if message.type == "error":
+            self.errors.append(f"{message.text} {message.location['url']}")
+
+    def reload(self):
+        """A bare ComfyUI logs errors as it starts, so of those only the pack's are kept."""
+        self.page.goto(self.server.url)
+        self.page.wait_for_function("window.app?.graph && window.app.extensionManager")
+        self.page.wait_for_function("app.extensionManager.workflow.activeWorkflow")
+        self.errors[:] = [error for error in self.errors if "frap" in error.lower()]
+
+    def setting(self, name, value):
+        self.page.evaluate("([n, v]) => app.extensionManager.setting.set(n, v)", [name, value])
+
+    def command(self, name):
+        self.page.evaluate("name => app.extensionManager.command.execute(name)", name)
+
+    def load(self, workflow):
+        self.page.evaluate("async data => { await app.loadGraphData(data) }", workflow)
+
+    def fresh_seed(self):
+        """One that no earlier test has left in the server's cache."""
+        return next(_SEEDS)
+
+    def on(self, kind, code, argument=None, nth=0):
+        """Run `code`, a function of the node and `argument`."""
+        call = f"([kind, nth, x]) => ({code})(app.graph.findNodesByType(kind)[nth], x)"
+        return self.page.evaluate(call, [kind, nth, argument])
+
+    def id(self, kind):
+        return self.on(kind, "node => String(node.id)")
+
+    def get(self, kind, name):
+        return self.on(kind, "(node, name) => node.widgets.find(w => w.name == name).value", name)
+
+    def set(self, kind, **values):
+        """On every node of that type, or with None on every node that has such a widget."""
+        self.page.evaluate(
+            """([kind, values]) => {
+                for (const node of app.graph.nodes.filter(node => !kind || node.type == kind))
+                    for (const widget of node.widgets ?? [])
+                        if (widget.name in values) widget.value = values[widget.name]
+            }""",
+            [kind, values],
+        )
+
+    def use_small_model(self, name="sd15", width=64, height=64, steps=4):
+        """Put the small models' loader in the place of Load Checkpoint."""
+        self.on(
+            "CheckpointLoaderSimple",
+            """old => {
+                const loader = LiteGraph.createNode("SmallModelLoader")
+                loader.pos = [...old.pos]
+                app.graph.add(loader)
+                loader.setSize([old.size[0], loader.size[1]])
+                for (const link of [...app.graph.links.values()].filter(l => l.origin_id == old.id))
+                    loader.connect(
+                        link.origin_slot, app.graph.getNodeById(link.target_id), link.target_slot)
+                app.graph.remove(old)
+            }""",
+        )
+        self.set("SmallModelLoader", name=name)
+        self.set("EmptyLatentImage", width=width, height=height)
+        self.set(None, steps=steps, control_after_generate="fixed")
+
+    def run(self, other=None):
+        """Press Run, or queue another workflow, and wait for the page to hear the end."""
+        self.page.evaluate(
+            """() => { window.ended = new Promise(end => {
+                for (const event of ["execution_success", "execution_error"])
+                    app.api.addEventListener(event, () => setTimeout(end, 100), { once: true })
+            }) }"""
+        )
+        with self.page.expect_response(lambda r: r.request.method == "POST" and "/prompt" in r.url) as posted:
+            if other:
+                self.page.evaluate("other => app.api.queuePrompt(0, other)", other)
+            else:
+                self.command("Comfy.QueuePrompt")
+        answer = posted.value.json()
+        assert not answer["node_errors"]
+        entry = self.server.wait(answer["prompt_id"])
+        self.page.evaluate("window.ended")
+        return entry
+
+    def export(self):
+        """The workflow as saved, and the prompt as queued."""
+        text = self.page.evaluate("async () => JSON.stringify(await app.graphToPrompt())")
+        return json.loads(text)["workflow"], json.loads(text)["output"]
+
+    def panel(self, kind, nth=0):
+        """Bring the node into view, and give its display."""
+        self.on(
+            kind,
+            """node => {
+                const { ds } = app.canvas
+                ds.scale = 1
+                ds.offset = [200 - node.pos[0], 150 - node.pos[1]]
+                app.canvas.setDirty(true, true)
+            }""",
+            nth=nth,
+        )
+        label = f"{kind} {nth}"
+        self.on(
+            kind,
+            """(node, label) => {
+                const widget = node.widgets.find(w => w.name == "frap_panel")
+                if (widget) widget.element.dataset.testid = label
+            }""",
+            label,
+            nth,
+        )
+        return self.page.get_by_test_id(label)
+
+
+@contextlib.contextmanager
+def open_editor(server, width=1000, height=800, **page_options):
+    server.request("/settings", SETTINGS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=shutil.which("chromium"), args=[*ONLY_THIS_MACHINE, "--disable-gpu"]
+        )
+        viewport = {"width": width, "height": height}
+        yield Editor(browser.new_page(viewport=viewport, locale="en-US", **page_options), server)
+        browser.close()
+
+
+@pytest.fixture(scope="module")
+def shared_editor(server):
+    with open_editor(server) as editor:
+        assert not editor.errors, editor.errors
+        yield editor
+
+
+@pytest.fixture
+def editor(shared_editor):
+    """An editor in whose console the test must leave no error."""
+    shared_editor.errors.clear()
+    yield shared_editor
+    assert not shared_editor.errors, shared_editor.errors
