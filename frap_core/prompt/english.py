@@ -8,38 +8,44 @@ from .sentences import Sentence, Token
 
 # English function words that other languages spell the same way.
 _SHARED = ("a", "an", "in", "on", "no", "do", "i", "me", "to", "as", "am", "are", "w", "so", "is")
-_COMMON = 25  # in the lexicon's tenths: met twice in WordNet's tagged texts
 _GRAMMAR = ("determiner", "preposition", "conjunction", "relative", "pronoun", "be", "verb")
+_COMMON = 25  # in the lexicon's tenths: met twice in WordNet's tagged texts
+_CLEAR = 2  # the evidence of one function word, or of two common words
 
 
 def english(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """The sentences that read as English."""
+    """The sentences that read as English.
+
+    In an English prompt a few unknown words are names. In any other, a known word may be chance
+    ("chat", "cane"), so each sentence has to show that it is English.
+    """
     scores = [sum(map(_evidence, sentence)) for sentence in sentences]
-    mostly = sum(scores) >= 0
-    kept = []
-    for sentence, score in zip(sentences, scores, strict=True):
-        # A few unknown words in an English prompt are names; a rare known one elsewhere is chance.
-        doubted = not mostly or any(token.among("foreign") for token in sentence)
-        common = all(_evidence(token) >= 1 or token.text in _SHARED for token in sentence)
-        if not doubted or score >= (0 if mostly else 2) or (common and score >= 1):
-            kept.append(sentence)
-    return kept
+    foreign = any(
+        score < 0 and any(token.among("foreign") for token in sentence)
+        for sentence, score in zip(sentences, scores, strict=True)
+    )
+    if sum(scores) >= (3 * _CLEAR if foreign else 0):
+        return [
+            sentence
+            for sentence, score in zip(sentences, scores, strict=True)
+            if score >= 0 or not any(token.among("foreign") for token in sentence)
+        ]
+    return [s for s, score in zip(sentences, scores, strict=True) if score >= _CLEAR]
 
 
 def _evidence(token: Token) -> float:
-    """Above 0 for English, below 0 against."""
+    """Above 0 for English, below 0 against. Style words are English in every language."""
     word = token.word
     if not (word.known or token.text[0].isalpha()):
         return 0
     if token.among("style") or token.text in _SHARED:
         return 0.5 if token.text in ("a", "an") else 0
     if token.among("foreign"):
-        return -2
-    if token.text in ("the", "and", "with", "by") or token.text[0].isdigit():
-        return 4
+        return -_CLEAR
+    if token.text in ("the", "and", "with", "by") or token.text[0].isdigit():  # "1girl"
+        return 2 * _CLEAR
     if token.among(*_GRAMMAR) or token.text == "of":
-        return 2
+        return _CLEAR
     if not word.known:
         return -1
-    common = max(word.noun, word.verb, word.adjective) >= _COMMON or bool(token.lists)
-    return 1 if common else 0.5
+    return 1 if max(word.noun, word.verb, word.adjective) >= _COMMON or token.lists else 0.5
