@@ -20,17 +20,19 @@ def english(sentences: Sequence[Sentence]) -> list[Sentence]:
     ("chat", "cane"), so each sentence has to show that it is English.
     """
     scores = [sum(map(_evidence, sentence)) for sentence in sentences]
-    foreign = any(
-        score < 0 and any(token.among("foreign") for token in sentence)
-        for sentence, score in zip(sentences, scores, strict=True)
-    )
-    if sum(scores) >= (3 * _CLEAR if foreign else 0):
-        return [
-            sentence
-            for sentence, score in zip(sentences, scores, strict=True)
-            if score >= 0 or not any(token.among("foreign") for token in sentence)
-        ]
-    return [s for s, score in zip(sentences, scores, strict=True) if score >= _CLEAR]
+    scored = list(zip(sentences, scores, strict=True))
+    plain = [sentence for sentence, score in scored if score >= 0 or not _is_foreign(sentence)]
+    clear = sum(score for score in scores if score >= _CLEAR)
+    if clear >= 3 * _CLEAR or (len(plain) == len(sentences) and (clear or sum(scores) >= 0)):
+        return plain
+    return [sentence for sentence, score in scored if score >= _CLEAR]
+
+
+def _is_foreign(sentence: Sentence) -> bool:
+    """One particle between two words may be part of a name: "Guillermo del Toro"."""
+    marks = [token for token in sentence if token.among("foreign")]
+    name = len(marks) == 1 and marks[0].among("particle") and marks[0] is not sentence[0]
+    return bool(marks) and not (name and len(sentence) <= 4)
 
 
 def _evidence(token: Token) -> float:

@@ -58,6 +58,8 @@ class Lexeme:
     """Whether it is English, as a name or otherwise."""
     lists: frozenset[str]
     """The lists in `data/` that hold it."""
+    guessed: bool = False
+    """Whether all this is only what is known of the word's end: "eyepatch"."""
 
     def among(self, *lists: str) -> bool:
         """Whether any of the named lists holds the word."""
@@ -122,8 +124,8 @@ def lookup(word: str) -> Lexeme:
         noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being"), True
     elif "thing" in lists or "namesake" in lists:
         noun = _Row(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
-    elif not known and (head := _compound_head(word)):
-        return dataclasses.replace(head, lists=frozenset())
+    elif not known and " " not in word and (head := _compound_head(word)):
+        return dataclasses.replace(head, lists=frozenset(), guessed="-" not in word)
     inflected = "s" if word.endswith("s") else "ing" if word.endswith("ing") else "ed"
     return Lexeme(
         noun=max(noun.noun, own.noun + singular.noun),

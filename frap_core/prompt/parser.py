@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from . import language_model
+from .credits import is_artist, is_commentary, is_credit
 from .english import english
 from .phrases import Phrase, noun_phrases, pronoun_predicate
 from .roles import assign_roles
@@ -57,9 +58,13 @@ def _tag(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -
 
 def _phrases(sentences: Sequence[Sentence]) -> list[Phrase]:
     phrases: list[Phrase] = []
-    subject = None
+    subject, credited = None, False
     for sentence in sentences:
         found = noun_phrases(sentence)
+        artist = bool(phrases) and is_artist(sentence, credited)
+        credited = artist or (bool(found) and is_credit(found[-1]))
+        if artist or is_commentary(found):
+            continue
         if subject and sentence[0].role == "I":
             subject.described += pronoun_predicate(sentence)
         else:

@@ -5,7 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 
+from .lexicon import SURE, lookup
 from .sentences import Sentence, Token
 
 # All patterns are in the letters of `roles`.
@@ -14,7 +16,7 @@ _ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQA])"
 _PREDICATE = re.compile(
     rf"(?P<relative>,?W)?[RP]?(?:V?B{{1,2}}|V(?=R?A)(?![RA,C]{{1,12}}N)){_ADJECTIVES}"
 )
-_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,CP]|$)")
+_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,P]|C(?!A{{1,4}}N)|$)")
 _COLOUR = ("color", "colour")
 _CHAIN = re.compile(r"R?G?R?[PO]{1,3}|G|S")
 
@@ -30,6 +32,8 @@ class Phrase:
     """Modifiers from elsewhere in the sentence: "the car is red"."""
     absorbed: bool = False
     """Whether it only describes another phrase: the glass of "a chair made of glass"."""
+    previous: Phrase | None = None
+    next: Phrase | None = None
 
     @property
     def words(self) -> list[Token]:
@@ -56,6 +60,27 @@ class Phrase:
         """A word to the left of the phrase, or ""."""
         return self.sentence[self.start - distance].text if self.start >= distance else ""
 
+    @property
+    def framed(self) -> bool:
+        """Whether it is a picture within the picture."""
+        return self.head.among("hanging") and any(token.text == "framed" for token in self.words)
+
+    def is_compound(self, head: Token) -> bool:
+        """Whether WordNet knows the last two words as a visible thing: "parking meter"."""
+        words = [token.text for token in self.words[-2:]]
+        return head is self.head and len(words) == 2 and lookup(" ".join(words)).visible >= SURE
+
+    def whole(self) -> Phrase | None:
+        """What follows "of": the cats in "a pair of cats", but nothing in "a family of four"."""
+        gap = self.next.gap() if self.next else []
+        counts = len(gap) > 1 and self.sentence[self.stop + 1].role == "Q"
+        return self.next if gap[:1] == ["of"] and not counts else None
+
+    def gap(self) -> list[str]:
+        """The first few words between the phrase before and this one."""
+        start = self.previous.stop if self.previous else 0
+        return [token.text for token in self.sentence[start : min(self.start, start + 4)]]
+
     def after(self) -> str:
         """The word to the right of the phrase, or ""."""
         return self.sentence[self.stop].text if self.stop < len(self.sentence) else ""
@@ -65,6 +90,8 @@ def noun_phrases(sentence: Sentence) -> list[Phrase]:
     """A sentence's noun phrases in order, each with the adjectives that point back to it."""
     roles = "".join(token.role for token in sentence)
     phrases = [p for run in _RUN.finditer(roles) for p in _split(sentence, *run.span())]
+    for first, second in pairwise(phrases):
+        first.next, second.previous = second, first
     for i, phrase in enumerate(phrases):
         if predicate := _PREDICATE.match(roles, phrase.stop):
             for subject in [phrase] if predicate["relative"] else _subjects(phrases, i, roles):
@@ -120,7 +147,7 @@ def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
     for i in range(*match.span("words")):
         token = sentence[i]
         goes_on = i + 1 < len(sentence) and sentence[i + 1].role in "PODQRN"
-        state = token.word.form != "ing" and token.word.adjective
+        state = token.word.form != "ing" and (token.word.adjective or sentence[i - 1].role == "C")
         if token.among("posed"):
             continue
         if (token.role == "A" or (token.role == "G" and state)) and (
@@ -160,9 +187,9 @@ def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
 
 def _share(first: Phrase, second: Phrase) -> None:
     """Pass modifiers between neighbours: "a wooden spoon and fork", "a chair made of glass"."""
-    gap = [token.text for token in first.sentence[first.stop : second.start][:4]]
+    gap = second.gap()
     made = "made" in gap and gap[-2:] in (["made", "of"], ["made", "from"], ["out", "of"])
-    if made and not second.determiner:
+    if made and not second.determiner and not second.head.word.plural:
         first.described += second.words
         second.absorbed = True
     bare = second.stop - second.start == 1 and not second.head.word.plural

@@ -74,8 +74,9 @@ def _tokens(prompt: Prompt) -> Iterator[Token]:
         elif qualifier := _qualifier(pieces, i):
             term, text = qualifier, ","
         elif pieces[i].text in _APOSTROPHES and i and pieces[i - 1].kind == "word":
-            term = Term(i, i + 2) if after in _CLITICS else term
-            text = _CLITICS.get(after, '"')
+            joined = after[:1].isalpha()  # "cat's", "o'clock"
+            term = Term(i, i + 2) if joined else term
+            text = _CLITICS.get(after, ",") if joined else '"'
         else:
             text = _punctuation(pieces, i, last)
         if text:
@@ -171,6 +172,8 @@ def _leads(sentence: Sentence, part: Sentence) -> bool:
     """Whether what looks like a tag is the first of several adjectives: "red, white and blue"."""
     if len(sentence) > 8 or not all(t.text == "," or t.among("colour", "look") for t in sentence):
         return False
+    if part[0].among("conjunction"):
+        return len(part) > 1 and part[1].among("colour", "look")
     listing = len(part) == 1 or part[1].among("conjunction")
     return part[0].among("colour", "look") and (listing or is_prose(part))
 

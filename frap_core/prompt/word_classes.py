@@ -25,7 +25,7 @@ _FIXED = {",": ",", "of": "O", "'s": "S"}
 
 def closed_role(token: Token) -> str:
     """The role, in the letters of `roles`, of a word that can have only one; else `OPEN`."""
-    if token.in_phrase and token.among("style", "picture", "thing", "being"):
+    if token.in_phrase and token.among("style", "picture", "medium", "thing", "being"):
         return "N"
     if token.in_phrase and token.among("negator") and token.text != "of":
         return "P"
@@ -46,6 +46,8 @@ def is_adverb(token: Token) -> bool:
     word = token.word
     if not word.known:
         return token.text.endswith("ly") and token.tag == "RB"
+    if "-" in token.text and (word.adjective or word.noun or not word.lists):
+        return False  # "rolled-up sleeves"
     return word.visible < SURE and word.adverb > max(word.noun, word.adjective, word.verb)
 
 
