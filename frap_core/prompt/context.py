@@ -57,6 +57,10 @@ class Context:
             return False
         if token.among("colour", "material") and after.among("colour", "material"):
             return self.is_content(link + 1) or self.at(link + 1).role in "C,"
+        if token.among("namesake") and not (
+            after.among("colour", "look") or self.is_content(link + 1)
+        ):
+            return False  # "grilled salmon, garnished with dill"
         plain = token.word.visible < SURE or token.among("look", "colour")
         plain |= token.word.adjective > token.word.noun and is_adjective(after)
         return plain and (is_adjective(token) or is_participle(token))

@@ -36,6 +36,8 @@ def is_credit(phrase: Phrase) -> bool:
         return start == phrase.start or not phrase.determiner
     if lead[:1] in (["shot"], ["taken"]) and lead[1:] in (["on"], ["with"]):
         return not phrase.determiner or phrase.head.among("making", "gadget")
+    if lead == ["for"] and not phrase.determiner:  # "for kids"
+        return True
     if lead[-1:] != ["by"] or phrase.determiner:
         return False
     if len(lead) == 1 or is_style(sentence[start - 2]) or sentence[start - 2].among("credit"):

@@ -13,14 +13,16 @@ from .syntax import Term
 _PHRASE = r"[DQ]{0,3}(?:[ANRS]|(?<=A)[,C](?=A)){1,12}"
 _SCOPE = re.compile(rf"[BR]{{0,2}}(?:[VG](?=[DQAN]))?P?{_PHRASE}(?:O{_PHRASE})?|[BR]{{0,2}}[VG]")
 _MORE = re.compile(rf"(?:,{_PHRASE}){{0,8}},?(?P<link>C){_PHRASE}")
+_LACKING = re.compile(r"(no|non)-.*|.*-(free|less)")
 
 
 def negated(sentences: Iterable[Sentence]) -> set[Term]:
-    """The words within reach of "no", "not", "without" and their like."""
+    """The words within reach of "no", "not", "without", "-free" and their like."""
     return {term for sentence in sentences for term in _negated(sentence)}
 
 
 def _negated(sentence: Sentence) -> Iterator[Term]:
+    yield from (token.term for token in sentence if _LACKING.fullmatch(token.text))
     if not any(token.among("negator") for token in sentence):
         return
     roles = assign_roles(sentence)

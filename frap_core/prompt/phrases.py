@@ -11,7 +11,7 @@ from .lexicon import SURE, lookup
 from .sentences import Sentence, Token
 
 # All patterns are in the letters of `roles`.
-_RUN = re.compile(r"D*(?:[QAN]|R(?=R{0,2}A)|(?<=A)[,C]{1,2}(?=R?[AN]))+")
+_RUN = re.compile(r"D{0,4}(?:[QAN]|R(?=R{0,2}A)|(?<=A)[,C]{1,2}(?=R?[AN]))+")
 _ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQA])"
 _PREDICATE = re.compile(
     rf"(?P<relative>,?W)?[RP]?(?:V?B{{1,2}}|V(?=R?A)(?![RA,C]{{1,12}}N)){_ADJECTIVES}"
@@ -54,7 +54,10 @@ class Phrase:
     @property
     def counted(self) -> bool:
         """Whether "a" or a number opens the phrase."""
-        return self.determiner in ("a", "an", "another") or self.sentence[self.start].role == "Q"
+        first = self.sentence[self.start]
+        if first.text.isdecimal() and first.text != "1":
+            return self.head.word.plural  # not "120 film"
+        return first.role == "Q" or first.text in ("a", "an", "another")
 
     def before(self, distance: int = 1) -> str:
         """A word to the left of the phrase, or ""."""
@@ -102,9 +105,10 @@ def noun_phrases(sentence: Sentence) -> list[Phrase]:
             words = _adjectives(sentence, apposition)
             if not aside or any(token.among("colour", "look") for token in words):
                 phrase.described += words
-        if i and roles[phrases[i - 1].stop : phrase.start] == "B" and _is_a_colour(phrase):
+        if i and roles[phrases[i - 1].stop : phrase.start] == "B" and _is_a_quality(phrase):
             for subject in _subjects(phrases, i - 1, roles):
                 subject.described += phrase.words
+            phrase.absorbed = True
         elif i:
             _share(phrases[i - 1], phrase)
     return [phrase for phrase in phrases if not phrase.absorbed]
@@ -138,6 +142,8 @@ def _opens(sentence: Sentence, start: int, i: int) -> bool:
         return False
     if noun.among("shade") and token.among("colour"):
         return False
+    if token.among("colour") and i - 2 >= start and sentence[i - 2].among("colour"):
+        return noun.word.visible >= SURE  # "a white sink blue tiles"
     return (sentence[start].role != "D" and token.among("colour", "look")) or noun.word.plural
 
 
@@ -157,9 +163,11 @@ def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
     return found
 
 
-def _is_a_colour(phrase: Phrase) -> bool:
-    """Such as "a deep blue" or "a bright red color"."""
+def _is_a_quality(phrase: Phrase) -> bool:
+    """Such as "a deep blue", "a bright red color" or "solid brass"."""
     head = phrase.head
+    if head.among("material") and not phrase.determiner:
+        return True
     return head.text in _COLOUR or (head.among("colour") and not head.among("namesake"))
 
 

@@ -62,7 +62,7 @@ def _open_role(context: Context, i: int) -> str:
         return "A"
     if _ends_phrase(context, i):
         return "N"
-    if before.role == "N" and token.word.visible < SURE and token.tag == "RB":
+    if before.role == "N" and token.word.adverb and token.word.visible < SURE and token.tag == "RB":
         return "R"
     if token.tag == "JJ" and token.word.adjective and before.role in "BCR" and context.has_be:
         return "A"

@@ -117,7 +117,7 @@ def _punctuation(pieces: tuple[Piece, ...], i: int, last_word: str) -> str:
         return "," if closes and lookup(last_word).noun > lookup(last_word).adjective else ""
     if piece.kind == "directive":
         return "," if piece.text.startswith("embedding:") else _STOP
-    if piece.text in _SILENT:
+    if piece.text in _SILENT or unicodedata.category(piece.text) == "Cf":  # a zero-width space
         return '"' if piece.text in _QUOTES else ""
     if piece.text in ("&", "/", ","):
         return piece.text

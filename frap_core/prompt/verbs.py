@@ -73,6 +73,12 @@ def is_verb(context: Context, i: int) -> bool:
         before = context.at(i - 2)
     if context.follows_worn_colour(i) and word.form == "s" and word.verb > word.noun:
         return not token.among("thing") and after.role in "DPR" and not context.has_verb
+    if before.role == "A" and context.at(i - 2).role == "B" and word.form == "s":
+        return tagged or (
+            word.verb > word.noun and after.role in "PD"
+        )  # "whose tail is white sleeps"
+    if token.among("colour") and word.form == "base":
+        return False
     if before.role in "DQSAOB" and before.text not in FLOATING:
         return False
     if not (word.noun or word.adjective):
@@ -81,7 +87,7 @@ def is_verb(context: Context, i: int) -> bool:
         return True
     if before.role == "N":
         return _follows_subject(context, i)
-    if token.among("colour") or (_is_mostly_a_thing(token) and before.text != "to" and not tagged):
+    if _is_mostly_a_thing(token) and before.text != "to" and not tagged:
         return False
     if before.text == "to" and token.tag == "VB" and context.at(i - 2).text not in _TO_A_PLACE:
         return word.verb > word.noun or not _is_mostly_a_thing(token) or after.role == "D"

@@ -22,7 +22,7 @@ def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
     outlined = any(token.among("colour", "shape") for token in phrase.words[:-1])
     visible = head.word.visible
     if head.among("measure", "position") and (whole := phrase.whole()):
-        if head.word.kind == "part" and whole.head.word.kind == "being":
+        if head.word.kind == "part" and whole.head.word.kind == "being" and head.text != "heart":
             return True  # "the face of an owl"
         return coloured and visible >= SURE and not head.among("position", "making", "light")
     if head.among("picture", "making", "light", "medium"):
@@ -31,8 +31,8 @@ def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
         return True
     if head.among("colour") and not head.among("namesake", "material"):
         return False
-    if phrase.counted and outlined and (visible >= POSSIBLE or not head.among("abstract")):
-        return True
+    if phrase.counted and outlined and (visible >= POSSIBLE or phrase.words[-2].role == "A"):
+        return True  # "a red sunset", but not "a blue sky day"
     if head.among("unit") and phrase.determiner and not coloured and _is_distance(phrase):
         return False
     if head.among("position"):
@@ -52,6 +52,7 @@ def _is_likely(phrase: Phrase, head: Token, modifiers: Sequence[Token], shaped: 
     pointed = word.plural and bool(phrase.determiner or _has_part(modifiers))
     placed = bool(phrase.determiner) and lookup(phrase.before()).among("spatial", "transitive")
     marked = shaped or (pointed and word.visible >= SURE / 2) or _is_listed(phrase)
+    marked |= head.among("measure") and _has_part(modifiers)  # "pancake stack"
     marked |= (phrase.counted or placed) and phrase.after() != "of"
     verb = word.verb > 5 * word.noun and not (head.lists or word.plural)
     alone = not (phrase.determiner or modifiers or phrase.start)
