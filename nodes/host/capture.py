@@ -17,27 +17,38 @@ from ...frap_core.attention import Layers
 from ...frap_core.errors import FrapError
 from .conditioning import NEGPIP
 
+SAME_TOKEN = 0.9
+"""The least cosine at which a layer's patch has adjusted a token, and not put another there."""
+
 
 class Capture(ExitStack):
     """A scope that records `blocks` for each span, and calls `on_last` after the last layer.
 
     A span is a slice of the batch and its number of tokens: the host tiles shorter prompts.
+
+    A patch may run the UNet several times in one call, as Reference ControlNet does. The pass that
+    counts is the one on the call's own latent, or else the last on a latent of that shape.
     """
 
     def __init__(
         self,
+        unet: Any,
         blocks: Sequence[Any],
         spans: Sequence[tuple[slice, int]],
         on_last: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._blocks, self._spans, self._on_last = blocks, spans, on_last
+        self._unet, self._blocks, self._spans, self._on_last = unet, blocks, spans, on_last
+        self._recording = self._own_pass = False
         self.found: dict[nn.Module, list[Layers]] = {}
         """For each block that has run, its layers for each span."""
         self._pairs: list[tuple[Tensor, Tensor]] = []
         self._pending: dict[str, Tensor] = {}
 
     def __enter__(self) -> Capture:
+        self.enter_context(self._unet.register_forward_pre_hook(self._call_starts))
+        first_layer = self._unet.input_blocks[0][0]
+        self.enter_context(first_layer.register_forward_pre_hook(self._pass_starts))
         for block in self._blocks:
             self.enter_context(block.register_forward_pre_hook(self._block_starts))
             for layer in block.transformer_blocks:
@@ -53,13 +64,21 @@ class Capture(ExitStack):
     def complete(self) -> bool:
         return len(self.found) == len(self._blocks)
 
+    def _call_starts(self, unet: nn.Module, args: tuple[Tensor, ...]) -> None:
+        self._latent = args[0]
+
+    def _pass_starts(self, layer: nn.Module, args: tuple[Tensor, ...]) -> None:
+        self._recording = not self._own_pass and args[0].shape == self._latent.shape
+        if self._recording:
+            self._own_pass, self.found = args[0] is self._latent, {}
+
     def _block_starts(self, block: nn.Module, args: tuple[Tensor, ...]) -> None:
         self._size = args[0].shape[2], args[0].shape[3]
         self._context = args[1]
         self._pairs = []
 
     def _layer_starts(self, module: nn.Module, args: Any, pixels: Tensor) -> None:
-        if not self.complete:
+        if self._recording:
             self._pending = {"pixels": pixels}
 
     def _queries_made(self, module: nn.Module, args: Any, queries: Tensor) -> None:
@@ -73,16 +92,21 @@ class Capture(ExitStack):
         self._pending = {}
         if not len(pixels) == len(queries) == len(keys):  # Attention Couple adds rows
             queries, keys = attn.to_q(pixels), attn.to_k(self._context)
-        if keys.shape[1] != self._context.shape[1]:
+        elif keys.shape[1] != self._context.shape[1]:
             raise FrapError(
                 f"A model patch turns the prompt's {self._context.shape[1]} tokens into "
                 f"{keys.shape[1]}. {NEGPIP}"
+            )
+        elif args[0] is not self._context:  # only the parsed words' keys may be read
+            kept = torch.cosine_similarity(args[0].float(), self._context.float(), dim=-1)
+            keys = keys.where(
+                kept.amin(dim=1)[:, None, None] > SAME_TOKEN, attn.to_k(self._context)
             )
         self._pairs.append((queries, keys))
         if len(self._pairs) == len(block.transformer_blocks):
             self.found[block] = [self._stack(*span, attn.heads) for span in self._spans]
             self._pairs = []
-            if self.complete:
+            if self.complete and self._own_pass:
                 self._on_last()
 
     @torch.inference_mode(False)  # the copies can then be differentiated

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from ...frap_core.errors import FrapError
 from ...frap_core.layout import Layout
@@ -14,6 +15,8 @@ from ...frap_core.layout import Layout
 KEY = "frap"
 MIN_LIKENESS = 0.5
 """The least cosine at which two encodings of a token count as the same word."""
+NEAR_TIE = 0.1
+"""How much more a token may look like another of the prompt than like itself."""
 NEGPIP = (
     "NegPiP and patches like it, which change the number of tokens, cannot be used with FRAP: "
     "bypass that node, or use the stock KSampler."
@@ -70,17 +73,23 @@ def _require_same_text(given: Tensor, own: Tensor, empty: Tensor, layout: Layout
             f"{given.shape[2]} channels, and the text makes {own.shape[1]} of {own.shape[2]}. "
             f"{cure}"
         )
-    common = torch.nn.functional.normalize(empty.float(), dim=-1)
+    common = normalize(empty.float(), dim=-1)
     one, other = (
         t - (t * common).sum(dim=-1, keepdim=True) * common for t in (given.to(common), own.float())
     )
-    likeness = torch.cosine_similarity(one, other, dim=-1).amin(dim=0).tolist()
-    for word in layout.words:
-        if min(likeness[position] for position in word.positions) < MIN_LIKENESS:
-            raise FrapError(
-                f'conditioning does not fit the text: it holds something else where "{word.text}" '
-                f"should be. {cure}"
-            )
+    if word := misplaced_word(one, other, layout):
+        raise FrapError(
+            f'conditioning does not fit the text: it holds something else where "{word}" should '
+            f"be. {cure}"
+        )
+
+
+def misplaced_word(found: Tensor, expected: Tensor, layout: Layout) -> str | None:
+    """The first object or modifier whose place holds another word, or a neighbour moved along."""
+    likeness = normalize(found.float(), dim=-1) @ normalize(expected.float(), dim=-1).mT
+    least = (likeness.amax(dim=-1) - NEAR_TIE).clamp(min=MIN_LIKENESS)
+    wrong = (likeness.diagonal(dim1=-2, dim2=-1) < least).any(dim=0).tolist()
+    return next((w.text for w in layout.words if any(wrong[p] for p in w.positions)), None)
 
 
 def require_parsed(positive: list[Any]) -> None:

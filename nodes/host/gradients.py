@@ -15,11 +15,10 @@ from functools import partial
 from typing import Any
 
 import torch
-from comfy.ldm.modules.attention import attention_pytorch
+from comfy.ldm.modules.attention import CrossAttention, attention_pytorch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.nn import functional
-from torch.nn.modules import module as modules
 from torch.overrides import TorchFunctionMode
 
 AFFINE = (functional.linear, functional.conv2d)
@@ -53,7 +52,7 @@ def _own_copy(value: Any) -> Any:
 
 @dataclass
 class _Visit:
-    """A call of a module with no children, and how many affine operations it has made."""
+    """A call of a linear or convolution layer, and how many affine operations it has made."""
 
     module: nn.Module
     shape: torch.Size
@@ -66,16 +65,18 @@ class Tracking(TorchFunctionMode):
 
     def __init__(self) -> None:
         super().__init__()
-        self._on = True
+        self.on = True
+        self.attending = False
+        """Whether an attention layer is between its projections and its output."""
         self._visit: _Visit | None = None
 
     def stop(self) -> None:
         """Let the rest of the pass run without a graph."""
-        self._on = False
+        self.on = False
 
     def module_starts(self, module: nn.Module, args: tuple[Any, ...]) -> None:
-        leaf = self._on and len(args) == 1 and not module._modules and isinstance(args[0], Tensor)
-        self._visit = _Visit(module, args[0].shape, args[0].dtype) if leaf else None
+        visited = self.on and len(args) == 1
+        self._visit = _Visit(module, args[0].shape, args[0].dtype) if visited else None
 
     def module_ends(self, *_: Any) -> None:
         self._visit = None
@@ -84,8 +85,11 @@ class Tracking(TorchFunctionMode):
         kwargs = kwargs or {}
         if func.__name__ == "__get__":
             return func(*args, **kwargs)
-        if not self._on:
+        if not self.on:
             with torch.inference_mode():
+                return func(*args, **kwargs)
+        if self.attending and getattr(func, "namespace", "aten") != "aten":
+            with torch.no_grad():  # a kernel such as Flash Attention's would fail on the way back
                 return func(*args, **kwargs)
         if self._visit and func in AFFINE:
             self._visit.operations += 1
@@ -146,17 +150,51 @@ class _Transposing(TorchFunctionMode):
         return torch.empty_like(self._gradient)
 
 
-def _attend(previous: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
-    """PyTorch's attention, which can be differentiated, under any override that still can."""
-    if previous:
-        result = previous(attention_pytorch, *args, **kwargs)
-        if result.requires_grad or not any(map(_tracked, args)):
-            return result
-    return attention_pytorch(*args, **kwargs)
+class _Bridge:
+    """Carries the gradient across one attention layer if its kernel has none, as Sage's has not.
+
+    A patch such as IPAdapter calls the host's default kernel past any override. The layer then
+    keeps its result and takes plain attention's gradient, so what the patch adds is held fixed.
+    """
+
+    def __init__(self, attn: CrossAttention, mode: Tracking, scope: ExitStack) -> None:
+        self._heads, self._mode = attn.heads, mode
+        self._made: dict[str, Tensor] = {}
+        for name in "qkv":
+            projection = getattr(attn, f"to_{name}")
+            scope.enter_context(projection.register_forward_hook(partial(self._projected, name)))
+        scope.enter_context(attn.to_out.register_forward_pre_hook(self._attended))
+
+    def _projected(self, name: str, module: nn.Module, args: Any, output: Tensor) -> None:
+        self._made.setdefault(name, output)
+        self._mode.attending = name == "v"
+
+    def _attended(self, module: nn.Module, args: tuple[Tensor]) -> Tensor | None:
+        made, self._made, self._mode.attending = self._made, {}, False
+        if _tracked(args[0]) or not any(map(_tracked, made.values())) or not self._mode.on:
+            return None
+        plain = attention_pytorch(made["q"], made["k"], made["v"], self._heads)
+        return _WithGradientOf.apply(plain, lambda: args[0].clone())
+
+
+class _WithGradientOf(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, stand_in: Tensor, value: Any) -> Tensor:
+        return value()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return gradient, None
+
+
+def _attend(override: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
+    """PyTorch's attention, which can be differentiated, under any other patch's override."""
+    attend = partial(override, attention_pytorch) if override else attention_pytorch
+    return attend(*args, **kwargs)
 
 
 @contextmanager
-def tracking(options: dict[str, Any], controlled: bool) -> Iterator[Tracking]:
+def tracking(unet: nn.Module, options: dict[str, Any]) -> Iterator[Tracking]:
     """Track the pass that runs with these transformer options, which must be its own copy."""
     slot = "optimized_attention_override"
     options[slot] = partial(_attend, options.get(slot))
@@ -164,10 +202,14 @@ def tracking(options: dict[str, Any], controlled: bool) -> Iterator[Tracking]:
     with ExitStack() as scope:
         scope.enter_context(torch.inference_mode(False))
         scope.enter_context(torch.enable_grad())
-        scope.enter_context(modules.register_module_forward_pre_hook(mode.module_starts))
-        scope.enter_context(modules.register_module_forward_hook(mode.module_ends))
-        if controlled or options.get("patches"):  # ControlNet and FreeU write over activations
-            scope.enter_context(saved_tensors_hooks(lambda t: t.detach().clone(), lambda t: t))
+        for module in unet.modules():
+            if isinstance(module, CrossAttention):
+                _Bridge(module, mode, scope)
+            elif hasattr(module, "in_features") or isinstance(module, nn.Conv2d):
+                scope.enter_context(module.register_forward_pre_hook(mode.module_starts))
+                scope.enter_context(module.register_forward_hook(mode.module_ends, prepend=True))
+        # ControlNet, FreeU and other patches write over activations.
+        scope.enter_context(saved_tensors_hooks(lambda t: t.detach().clone(), lambda t: t))
         yield scope.enter_context(mode)
 
 

@@ -64,7 +64,7 @@ class Call:
     def with_texts(self, texts: Mapping[Region, Tensor]) -> Call:
         def change(entry: Entry) -> Entry:
             text = texts.get(entry.get(regions.KEY))  # type: ignore[arg-type]
-            return entry if text is None else regions.with_text(entry, text)
+            return entry if text is None else regions.weighted(entry, text)
 
         return self._with_entries(change)
 
@@ -125,12 +125,13 @@ class _Watcher:
     """The innermost `apply_model` wrapper of one watched call."""
 
     def __init__(self, call: Call, watch: Watch, stop: bool) -> None:
-        self._watch, self._stop, self._images = watch, stop, len(call.x)
+        self._watch, self._stop, self._latent = watch, stop, call.x
+        self._unet = call.model.diffusion_model
         self._waiting = {
-            (index, region.uuid): region
+            (index, entry["uuid"]): entry
             for index, entries in enumerate(call.conds)
             for entry in entries or ()
-            if (region := regions.region_of(entry)) and region in watch.regions
+            if regions.region_of(entry) in watch.regions
         }
 
     def __call__(
@@ -145,7 +146,7 @@ class _Watcher:
         **inputs: Any,
     ) -> Tensor:
         inputs.pop(ALONE, None)
-        rows = self._claim_rows(len(x), options)
+        rows = self._claim_rows(x, text, options)
         if not rows:
             return executor(x, sigma, concat, text, control, options, **inputs)
         tracked, output, on_last = None, None, lambda: None
@@ -156,10 +157,10 @@ class _Watcher:
                 else:
                     x = tracked = gradients.leaf(x)
                 options = dict(options)
-                on_last = scope.enter_context(gradients.tracking(options, bool(control))).stop
+                on_last = scope.enter_context(gradients.tracking(self._unet, options)).stop
             spans = [(span, region.prompt.shape[1]) for region, span in rows.items()]
-            capture = Capture(self._watch.blocks, spans, _enough if self._stop else on_last)
-            scope.enter_context(capture)
+            on_last = _enough if self._stop else on_last
+            capture = scope.enter_context(Capture(self._unet, self._watch.blocks, spans, on_last))
             output = executor(x, sigma, concat, text, control, options, **inputs)
         if capture.complete:  # a caching patch may have skipped the layers
             with torch.inference_mode(False):
@@ -168,20 +169,21 @@ class _Watcher:
                     self._watch.see(Sight(region, layers, tracked))
         if output is None:
             raise _Enough
-        return output
+        return output.detach()
 
-    def _claim_rows(self, batch: int, options: dict[str, Any]) -> dict[Region, slice]:
+    def _claim_rows(self, x: Tensor, text: Tensor, options: dict[str, Any]) -> dict[Region, slice]:
         """Where the regions that have not yet been seen stand in this pass."""
         chunks = list(zip(options["cond_or_uncond"], options["uuids"], strict=False))
-        rows = {
-            self._waiting.pop(chunk): slice(i * self._images, (i + 1) * self._images)
-            for i, chunk in enumerate(chunks)
-            if chunk in self._waiting
-        }
-        if rows and batch != len(chunks) * self._images:
-            raise FrapError(
-                "A model patch rearranges the batch (as Tiled Diffusion does with its tiles), so "
-                "FRAP cannot tell which rows hold the prompt. Bypass that patch, or use it in a "
-                "second pass with the stock KSampler."
-            )
+        images, rows = len(self._latent), {}
+        for i, chunk in enumerate(chunks):
+            if entry := self._waiting.pop(chunk, None):
+                region = entry[regions.KEY]
+                if len(x) != len(chunks) * images or x.shape[2:] != region.size_in(self._latent):
+                    raise FrapError(
+                        "A model patch cuts up the picture or rearranges the batch, as Tiled "
+                        "Diffusion does, so FRAP cannot tell where the prompt acts. Bypass that "
+                        "patch, or use it in a second pass with the stock KSampler."
+                    )
+                rows[region] = slice(i * images, (i + 1) * images)
+                regions.require_words_in_place(entry, text[rows[region]])
         return rows

@@ -9,6 +9,7 @@ import torch
 from comfy.utils import repeat_to_batch_size
 from torch import Tensor
 
+from ...frap_core.errors import FrapError
 from ...frap_core.layout import Layout
 from ...frap_core.maps import WordMaps
 from . import conditioning
@@ -17,6 +18,9 @@ from .notes import Notes
 
 KEY = "frap_region"
 TEXT = "c_crossattn"
+UNWEIGHTED = "frap_unweighted"
+WEIGHTED = "frap_weighted"
+"""A weighted entry keeps the text that it came with, and the parsed prompt at its weights."""
 Entry = dict[str, Any]
 
 
@@ -39,6 +43,16 @@ class Region:
     def embeddings(self, images: int) -> tuple[Tensor, Tensor]:
         return repeat_to_batch_size(self.prompt, images), repeat_to_batch_size(self.empty, images)
 
+    def size_in(self, latent: Tensor) -> tuple[int, int]:
+        """The height and width that the host gives this region's pass."""
+        full_height, full_width = latent.shape[2:]
+        height, width, top, left = self.area or (full_height, full_width, 0, 0)
+        return min(height, full_height - top), min(width, full_width - left)
+
+    def __deepcopy__(self, memo: Any) -> Region:
+        """Patches such as CADS copy the entries whole, and a copy is still this region."""
+        return self
+
 
 def first_layout(guider: Any) -> Layout | None:
     return next((entry[conditioning.KEY].layout for entry in _marked(guider)), None)
@@ -60,7 +74,10 @@ def find_regions(guider: Any, family: Family, device: torch.device, notes: Notes
             "No objects were found in the prompt, so FRAP did nothing. To name some, type them "
             "into objects on FRAP Parse Prompt."
         )
-    regions = {id(e["model_conds"][TEXT]): _region(e, family, device, notes) for e in useful}
+    regions: dict[int, Region] = {}
+    for entry in useful:
+        if (text := id(entry["model_conds"][TEXT])) not in regions:
+            regions[text] = _region(entry, family, device, notes)
     if regions:
         _adopt(guider, regions, device)
     return list(regions.values())
@@ -97,14 +114,45 @@ def _adopt(guider: Any, regions: dict[int, Region], device: torch.device) -> Non
         adopted = []
         for entry in entries or ():
             if text := entry["model_conds"].get(TEXT):
-                entry = {**with_text(entry, text.cond.to(device)), KEY: regions.get(id(text))}
+                region = regions.get(id(text))
+                moved = region.prompt if region else text.cond.to(device)
+                entry = {**_with_text(entry, moved), KEY: region}
             adopted.append(entry)
         guider.conds[name] = entries and adopted
 
 
-def with_text(entry: Entry, embedding: Tensor) -> Entry:
+def _with_text(entry: Entry, embedding: Tensor) -> Entry:
     conds = entry["model_conds"]
     return {**entry, "model_conds": {**conds, TEXT: type(conds[TEXT])(embedding)}}
+
+
+def weighted(entry: Entry, text: Tensor) -> Entry:
+    """A region's entry with its weighted text, plus what a patch has added to the plain text."""
+    prompt, came = entry[KEY].prompt, entry.get(UNWEIGHTED, entry["model_conds"][TEXT].cond)
+    entry = {**entry, UNWEIGHTED: came, WEIGHTED: text}
+    if came is prompt:
+        return _with_text(entry, text)
+    if came.shape[1:] != prompt.shape[1:]:
+        raise _replaced("with one of another length")
+    came, prompt = (repeat_to_batch_size(t, len(text)).to(text) for t in (came, prompt))
+    return _with_text(entry, came + (text - prompt))
+
+
+def require_words_in_place(entry: Entry, text: Tensor) -> None:
+    """`text` is what reaches the UNet in the rows of a region's entry."""
+    expected = repeat_to_batch_size(entry.get(WEIGHTED, entry[KEY].prompt), len(text))
+    found = text[:, : expected.shape[1]].to(expected.device)
+    if found.shape != expected.shape:
+        raise _replaced("with one of another length")
+    if word := conditioning.misplaced_word(found, expected, entry[KEY].layout):
+        raise _replaced(f'and "{word}" is no longer in its place')
+
+
+def _replaced(how: str) -> FrapError:
+    return FrapError(
+        f"A model patch replaces the prompt's embedding while sampling, {how}, so FRAP cannot tell "
+        f"where its words are. Bypass that patch, or use the stock KSampler."
+    )
 
 
 def region_of(entry: Entry) -> Region | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ...frap_core.errors import FrapError
 from ...frap_core.nursing import Nursing
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
@@ -51,6 +52,11 @@ class Run:
 
     def _denoise(self, call: Call) -> list[Tensor]:
         step = self._stage.schedule.step(float(call.sigma[0]))
+        if self._nurse and call.x.shape != self._stage.shape:
+            raise FrapError(
+                "This sampler resizes the latent as it goes (as Euler Dy and SMEA do), so FRAP "
+                "Divide & Bind cannot move it. Choose another sampler, or use FRAP Apply."
+            )
         if self._weighting:
             call = self._weighting.weighted(call, step)
         if self._nurse:

@@ -1,5 +1,6 @@
 """Small real models in a real ComfyUI, and reference maths that shares no code with the pack."""
 
+import functools
 import json
 import math
 from dataclasses import asdict, dataclass, replace
@@ -18,6 +19,15 @@ PAIRS = {3: [2], 7: [6]}
 """The positions of PROMPT's nouns and their modifiers."""
 SD1_BLOCKS = [("input", 7), ("input", 8), ("output", 3), ("output", 4), ("output", 5)]
 XL_BLOCKS = [("input", 7), ("input", 8), ("middle", 0), ("output", 0), ("output", 1), ("output", 2)]
+TINY = {
+    "num_res_blocks": [0, 0, 1],
+    "channel_mult": [1, 1, 1],
+    "transformer_depth": [1],
+    "transformer_depth_middle": 1,
+    "transformer_depth_output": [0, 1, 0, 1],
+}
+"""The least UNet that has each kind of place: three blocks that are read, then a finer one."""
+TINY_BLOCKS = [("input", 3), ("middle", 0), ("output", 0)]
 
 
 @dataclass(frozen=True)
@@ -27,6 +37,8 @@ class Rig:
     family: str
     model: Any
     clip: Any
+    blocks: Any = None
+    """The blocks that are read, where the UNet is not its family's."""
 
     def using(self, model):
         return replace(self, model=model)
@@ -64,6 +76,10 @@ class Rig:
         latent, trace = host.call("FRAPKSampler", **self.inputs(**given))
         return latent["samples"], report(trace)
 
+    def select(self, **given):
+        """FRAP Select Latent's report."""
+        return report(host.call("FRAPSelectLatent", **self.inputs(**given))[2])
+
     def traced(self, **given):
         """The stock KSampler's samples on a patched model, and the report."""
         (latent,) = host.call("KSampler", **self.inputs(**given))
@@ -80,49 +96,68 @@ class Rig:
         """Samples and report, for a preset or a nursing method."""
         if method in PRESETS:
             return self.frap(preset=method, strength=strength, candidates=candidates, **given)
-        patch = {"method": method, "strength": strength, "max_rounds": 0}
-        return self.patched("FRAPDivideAndBind", **patch).traced(**given)
+        return self.applying(method, strength).traced(**given)
 
-    def holds(self, method, window=2, **given):
+    def applying(self, method, strength=1.0):
+        """A rig whose model is patched for a preset or a nursing method."""
+        if method in PRESETS:
+            return self.patched("FRAPApply", preset=method, strength=strength)
+        return self.patched("FRAPDivideAndBind", method=method, strength=strength, max_rounds=0)
+
+    def window(self, method, sigmas):
+        """The sigmas of the steps in which a preset or a nursing method acts."""
+        until = PRESETS[method].weights_until if method in PRESETS else 0.5
+        edge = self.model.get_model_object("model_sampling").percent_to_sigma(until)
+        return [sigma for sigma in sigmas[:-1].tolist() if sigma > edge]
+
+    @staticmethod
+    def updates(method, window):
+        """The updates of each step. Nothing follows the last step of weights, so it has none."""
+        return [1] * (window - 1) + [0 if method in PRESETS else 1]
+
+    def holds(self, method, **given):
         """The right result of any scenario. Returns the report of the run at strength 1.
 
-        Strength 0 is the stock picture; strength 1 updates once a step, and changes only the
-        prompt's rows, by the reported weights; selection runs; and the next run is unaffected.
+        Strength 1 updates once a step, and changes only the prompt's rows, by the reported weights;
+        selection runs; and the next run, at strength 0, is the stock picture.
         """
+        from comfy.samplers import KSampler
+
         given = self.inputs(**given)
         del given["model"]
         stock = self.ksampler(**given)
-        assert torch.equal(self.run(method, strength=0, **given)[0], stock)
         watched, passes = self.watching()
         picture, report = watched.run(method, **given)
         assert picture.isfinite().all() and not torch.equal(picture, stock)
-        last = [0] if method in PRESETS else [1]
+        schedule = given["sampler_name"], given["scheduler"], given.get("denoise")
+        window = self.window(method, KSampler(self.model, given["steps"], "cpu", *schedule).sigmas)
         for image in report["images"]:
-            assert [step["updates"] for step in image["steps"]] == [1] * (window - 1) + last
+            assert [step["sigma"] for step in image["steps"]] == window
+            assert [step["updates"] for step in image["steps"]] == self.updates(method, len(window))
         self._check_rows(passes, report, given)
         if method in PRESETS:
-            for image in self.run(method, candidates=2, **given)[1]["images"]:
-                assert len(image["candidates"]) >= 2 and None not in image["candidates"]
-        assert torch.equal(self.ksampler(**given), stock)
+            for image in self.select(preset=method, candidates=2, **given)["images"]:
+                assert len(image["candidates"]) >= 2
+                assert image["candidates"][image["chosen"]] is not None
+        assert torch.equal(self.run(method, strength=0, **given)[0], stock)
         return report
 
     def _check_rows(self, passes, report, given):
+        """Each pass's rows hold the negative, or the prompt at that step's reported weights."""
         prompt, negative = given["positive"][0][0], given["negative"][0][0]
+        special = [token in ("<start>", "<end>", "<pad>") for token in report["tokens"]]
         expected = {}
         for i, step in enumerate(report["images"][0]["steps"]):
             weights = [image["steps"][i]["weights"] for image in report["images"]]
             expected[step["sigma"]] = self.weighted(weights, given["positive"][:1])[0][0]
-            special = [token in ("<start>", "<end>", "<pad>") for token in report["tokens"]]
             assert (torch.tensor(weights)[:, special] == 1).all()
-        end = float(min(expected))
         for seen in passes:
             texts = seen["text"].chunk(len(seen["kinds"]))
             for kind, text in zip(seen["kinds"], texts, strict=True):
-                wanted = negative if kind else expected.get(seen["sigma"])
-                wanted = prompt if wanted is None and seen["sigma"] < end / 4 else wanted
-                if wanted is not None:
-                    tiled = wanted.repeat(1, text.shape[1] // wanted.shape[1], 1)
-                    assert (text - tiled).abs().max() < 1e-5
+                is_prompt = kind == 0 and not seen["negative alone"]
+                wanted = expected.get(seen["sigma"], prompt) if is_prompt else negative
+                tiled = wanted.repeat(1, text.shape[1] // wanted.shape[1], 1)
+                assert (text - tiled).abs().max() < 1e-5
 
     def sigmas(self, steps=4, scheduler="normal"):
         from comfy.samplers import calculate_sigmas
@@ -131,17 +166,28 @@ class Rig:
 
     def watching(self):
         """A rig that appends each UNet pass's inputs to the list returned with it."""
-        passes = []
+        passes, negatives, alone = [], [], [False]
+
+        def sample(executor, *args, **kwargs):
+            negatives.extend(e["uuid"] for e in executor.class_obj.conds.get("negative", ()))
+            return executor(*args, **kwargs)
+
+        def call(executor, model, conds, *rest):
+            alone[0] = conds[0][0]["uuid"] in negatives  # as in SAG's second call
+            return executor(model, conds, *rest)
 
         def watch(executor, x, timesteps, context, y, control, options, **rest):
             seen = {"x": x.detach(), "text": context.detach(), "kinds": options["cond_or_uncond"]}
             passes.append(seen | {"sigma": float(options["sigmas"][0]), "finished": False})
+            passes[-1]["negative alone"] = alone[0]
             passes[-1]["tracked"] = context.requires_grad or x.requires_grad
             output = executor(x, timesteps, context, y, control, options, **rest)
             passes[-1]["finished"] = True
             return output
 
         model = self.model.clone()
+        model.add_wrapper("outer_sample", sample)
+        model.add_wrapper("calc_cond_batch", call)
         model.add_wrapper("diffusion_model", watch)
         return self.using(model), passes
 
@@ -153,7 +199,7 @@ class Rig:
 
     def attention_inputs(self, positive, blocks=None, **given):
         """(module, queries, text, size) for each read layer in the stock KSampler's first step."""
-        blocks = blocks or (XL_BLOCKS if self.family == "sdxl" else SD1_BLOCKS)
+        blocks = blocks or self.blocks or (XL_BLOCKS if self.family == "sdxl" else SD1_BLOCKS)
         unet, found = self.model.model.diffusion_model, []
 
         def record(n, text, value, options):
@@ -203,7 +249,7 @@ class Rig:
         return torch.stack(presence).mean(0) - torch.stack(binding).mean(0)
 
     def finite_differences(self, conditioning=None, h=0.004):
-        """The paper's loss's slope in the weights of PROMPT's seven words, through the stock UNet."""
+        """The slope of the paper's loss in PROMPT's seven weights, through the stock UNet."""
         nudges = h * torch.eye(77)[1:8]
         positive = self.weighted(1 + torch.cat([nudges, -nudges]), conditioning)
         up, down = self.paper_loss(self.attention(self.attention_inputs(positive))).chunk(2)
@@ -224,17 +270,40 @@ def report(trace):
     return json.loads(json.dumps(trace.report(), allow_nan=False))
 
 
+_clip = functools.cache(models.random_clip)
+
+
 def _rig(family, **options):
     host.start()
     import comfy.utils
 
     comfy.utils.set_progress_bar_enabled(False)
-    return Rig(family, models.random_model(family, **options), models.random_clip(family))
+    return Rig(family, models.random_model(family, **options), _clip(family))
 
 
 @pytest.fixture(scope="session")
 def make_rig():
     return _rig
+
+
+@pytest.fixture(scope="session")
+def make_tiny():
+    def make(family="sd15", **options):
+        heads = {"num_heads": 2} if family == "sd15" else {}
+        return replace(_rig(family, **TINY | heads | options), blocks=TINY_BLOCKS)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny(make_tiny):
+    """For what does not depend on the UNet's layout, at a sixth of the cost."""
+    return make_tiny()
+
+
+@pytest.fixture(scope="session", params=["sd15", "sd2", "sdxl"])
+def tiny_rig(request, make_tiny):
+    return make_tiny(request.param)
 
 
 @pytest.fixture(scope="session")

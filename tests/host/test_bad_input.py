@@ -7,8 +7,8 @@ from dev import host
 
 
 @pytest.fixture
-def unused(sd15):
-    watched, passes = sd15.watching()
+def unused(tiny):
+    watched, passes = tiny.watching()
     yield watched
     assert not passes
 
@@ -17,14 +17,14 @@ def unused(sd15):
 @pytest.mark.parametrize(
     "node", ["FRAPKSampler", "FRAPSelectLatent", "FRAPApply", "FRAPDivideAndBind"]
 )
-def test_an_unsupported_model(sd15, name, node):
+def test_an_unsupported_model(tiny, name, node):
     from comfy import model_patcher, supported_models
 
     kind = getattr(supported_models, name)
     config = kind(kind.unet_config | {"disable_unet_model_creation": True})
     cpu = torch.device("cpu")
     model = model_patcher.ModelPatcher(config.get_model({}), cpu, cpu)
-    inputs = sd15.inputs() if "Sampler" in node or "Select" in node else {}
+    inputs = tiny.inputs() if "Sampler" in node or "Select" in node else {}
     with pytest.raises(ValueError, match=f"SD1.x, SD2.x and SDXL.*{name}"):
         host.call(node, **inputs | {"model": model})
 
@@ -32,32 +32,32 @@ def test_an_unsupported_model(sd15, name, node):
 @pytest.mark.parametrize("node", ["FRAPKSampler", "FRAPSelectLatent"])
 def test_a_prompt_that_was_never_parsed(unused, node):
     inputs = unused.inputs(positive=unused.encode(), negative=unused.parse())
-    with pytest.raises(ValueError, match="never parsed.*FRAP Parse Prompt"):
+    with pytest.raises(ValueError, match=r"never parsed.*FRAP Parse Prompt"):
         host.call(node, **inputs)
 
 
-def test_a_misspelt_object(sd15):
+def test_a_misspelt_object(tiny):
     with pytest.raises(ValueError, match='"teapto".*Did you mean "teapot"'):
-        sd15.parse("a red teapot", "teapto")
+        tiny.parse("a red teapot", "teapto")
 
 
 @pytest.mark.parametrize(
     "other", ["a red cat and a blue bench, " * 12, "a red dog and a blue bench"]
 )
-def test_a_conditioning_of_other_text(rig, other):
-    with pytest.raises(ValueError, match="conditioning does not fit the text.*same text"):
-        rig.parse(conditioning=rig.encode(other))
+def test_a_conditioning_of_other_text(tiny_rig, other):
+    with pytest.raises(ValueError, match=r"conditioning does not fit the text.*same text"):
+        tiny_rig.parse(conditioning=tiny_rig.encode(other))
 
 
-def test_a_conditioning_of_the_same_text_is_used_as_it_is(rig):
-    given = rig.encode("a (red:1.4) cat and a blue (bench:0.7)")
-    assert rig.parse(conditioning=given)[0][0] is given[0][0]
+def test_a_conditioning_of_the_same_text_is_used_as_it_is(tiny_rig):
+    given = tiny_rig.encode("a (red:1.4) cat and a blue (bench:0.7)")
+    assert tiny_rig.parse(conditioning=given)[0][0] is given[0][0]
     assert "frap" not in given[0][1]
-    assert rig.steps(positive=rig.parse(conditioning=given))[-1]["weights"][3] != 1
+    assert tiny_rig.steps(positive=tiny_rig.parse(conditioning=given))[-1]["weights"][3] != 1
 
 
 def test_a_batch_whose_candidates_would_overlap(unused):
-    with pytest.raises(ValueError, match="at most 64.*candidates to 1"):
+    with pytest.raises(ValueError, match=r"at most 64.*candidates to 1"):
         unused.frap(latent_image=unused.latent(images=65))
 
 
@@ -67,9 +67,9 @@ def test_a_setting_out_of_range(change):
         host.call("FRAPSettings", **change)
 
 
-def test_a_trace_of_another_models_latent(sd15):
-    latent = {"samples": sd15.ksampler()}
+def test_a_trace_of_another_models_latent(tiny):
+    latent = {"samples": tiny.ksampler()}
     with pytest.raises(ValueError, match="no FRAP patch"):
-        sd15.report_of(latent)
+        tiny.report_of(latent)
     with pytest.raises(ValueError, match="made this latent"):
-        sd15.patched("FRAPApply").report_of(latent)
+        tiny.patched("FRAPApply").report_of(latent)

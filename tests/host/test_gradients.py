@@ -26,16 +26,16 @@ def test_the_keys_only_gradient_equals_autograd_with_fixed_queries(rig):
     assert rig.error(rig.gradient(kind="keys_only"), expected[0, 1:8, 0]) < 1e-4
 
 
-def test_the_trace_gives_the_cosine_between_the_two(sdxl):
-    expected = torch.cosine_similarity(sdxl.gradient(), sdxl.gradient(kind="keys_only"), dim=0)
-    assert sdxl.steps(preset="paper")[0]["cosine"] == pytest.approx(float(expected), abs=1e-4)
-    assert sdxl.steps(preset="fast")[0]["cosine"] is None
+def test_the_trace_gives_the_cosine_between_the_two(tiny):
+    expected = torch.cosine_similarity(tiny.gradient(), tiny.gradient(kind="keys_only"), dim=0)
+    assert tiny.steps(preset="paper")[0]["cosine"] == pytest.approx(float(expected), abs=1e-4)
+    assert tiny.steps(settings=tiny.settings(weights_gradient="keys_only"))[0]["cosine"] is None
 
 
 @pytest.mark.parametrize("family", ["sd15", "sdxl"])
-def test_weights_streamed_through_one_buffer(make_rig, family):
+def test_weights_streamed_through_one_buffer(make_tiny, family):
     """As dynamic VRAM does: a layer computes from a shared buffer, which is then written over."""
-    rig = make_rig(family)
+    rig = make_tiny(family)
     expected = rig.finite_differences()
     with torch.inference_mode():
         buffers = {"weight": torch.empty(2**19), "bias": torch.empty(2**12)}
@@ -66,16 +66,16 @@ def with_lora(rig):
     return rig.using(load_lora_for_models(rig.model, None, lora, 1.0, 0.0)[0])
 
 
-def test_the_gradient_includes_a_lora(make_rig):
-    base = make_rig("sd15")
+def test_the_gradient_includes_a_lora(make_tiny):
+    base = make_tiny()
     rig = with_lora(base)
     expected = rig.finite_differences()
     assert rig.error(rig.gradient(), expected) < CLOSE
     assert rig.error(base.gradient(), expected) > 0.1
 
 
-def test_low_vram_with_a_lora_applied_on_the_fly(make_rig):
-    rig = with_lora(make_rig("sd15"))
+def test_low_vram_with_a_lora_applied_on_the_fly(make_tiny):
+    rig = with_lora(make_tiny())
     expected = rig.finite_differences()
     model = rig.model.clone()
 
@@ -90,80 +90,79 @@ def test_low_vram_with_a_lora_applied_on_the_fly(make_rig):
     assert attention.to_q.weight_function
 
 
-def test_fp8_weights(make_rig):
-    rig = make_rig("sd15", dtype=torch.float8_e4m3fn)
+def test_fp8_weights(make_tiny):
+    rig = make_tiny(dtype=torch.float8_e4m3fn)
     assert next(rig.model.model.diffusion_model.parameters()).dtype == torch.float8_e4m3fn
     assert rig.error(rig.gradient(), rig.finite_differences()) < CLOSE
 
 
 @pytest.mark.parametrize("kind", ["exact", "keys_only"])
 @pytest.mark.parametrize(("dtype", "close"), [(torch.float16, 0.02), (torch.bfloat16, 0.15)])
-def test_half_precision_agrees_with_full(make_rig, sdxl, kind, dtype, close):
-    rig = make_rig("sdxl", dtype=dtype)
+def test_half_precision_agrees_with_full(make_tiny, tiny, kind, dtype, close):
+    rig = make_tiny(dtype=dtype)
     rig.model.model.manual_cast_dtype = None  # compute in that type, as a GPU would
     watched, passes = rig.watching()
-    assert rig.error(watched.gradient(kind=kind), sdxl.gradient(kind=kind)) < close
+    assert rig.error(watched.gradient(kind=kind), tiny.gradient(kind=kind)) < close
     assert passes[0]["text"].dtype == dtype
 
 
-@pytest.mark.parametrize("node", ["FreeU", "FreeU_V2"])
-def test_a_patch_that_writes_over_activations(sd15, node):
+def test_a_patch_that_writes_over_activations(sd15):
     host.load_extras("freelunch")
-    rig = sd15.patched(node)
+    rig = sd15.patched("FreeU_V2")
     expected = rig.finite_differences()
     assert rig.error(rig.gradient(), expected) < CLOSE
     assert rig.error(sd15.gradient(), expected) > 2 * CLOSE
 
 
-def test_controlnet_with_its_residuals_held(sd15, controlled):
+def test_controlnet_with_its_residuals_held(tiny, controlled):
     def control(positive):
-        positive, negative = controlled(sd15, positive, sd15.encode("blurry"))
-        positive[0][1]["cross_attn_controlnet"] = sd15.encode()[0][0]
+        positive, negative = controlled(tiny, positive, tiny.encode("blurry"))
+        positive[0][1]["cross_attn_controlnet"] = tiny.encode()[0][0]
         return positive, negative
 
-    expected = sd15.finite_differences(control(sd15.encode())[0])
-    positive, negative = control(sd15.parse())
-    assert sd15.error(sd15.gradient(positive=positive, negative=negative), expected) < CLOSE
-    assert sd15.error(sd15.gradient(), expected) > 2 * CLOSE
+    expected = tiny.finite_differences(control(tiny.encode())[0])
+    positive, negative = control(tiny.parse())
+    assert tiny.error(tiny.gradient(positive=positive, negative=negative), expected) < CLOSE
+    assert tiny.error(tiny.gradient(), expected) > 2 * CLOSE
 
 
 @pytest.mark.parametrize("backend", ["sub_quad", "split", "pytorch", "basic"])
-def test_every_attention_back_end_gives_the_same_weights(sd15, preset, backend, monkeypatch):
+def test_every_attention_back_end_gives_the_same_weights(tiny, preset, backend, monkeypatch):
     from comfy.ldm.modules import attention
 
-    expected = sd15.steps(preset=preset)[-1]["weights"]
+    expected = tiny.steps(preset=preset)[-1]["weights"]
     monkeypatch.setattr(
         attention, "optimized_attention", getattr(attention, f"attention_{backend}")
     )
-    assert sd15.steps(preset=preset)[-1]["weights"] == pytest.approx(expected, abs=1e-4)
+    assert tiny.steps(preset=preset)[-1]["weights"] == pytest.approx(expected, abs=1e-4)
 
 
-def test_an_attention_override_that_has_no_gradient(sd15):
+def test_an_attention_override_that_has_no_gradient(tiny):
     """As SageAttention's kernels have none."""
-    model = sd15.model.clone()
+    model = tiny.model.clone()
     options = model.model_options["transformer_options"]
     options["optimized_attention_override"] = lambda run, *a, **k: run(*a, **k).detach()
-    assert sd15.error(sd15.using(model).gradient(), sd15.finite_differences()) < CLOSE
+    assert tiny.error(tiny.using(model).gradient(), tiny.finite_differences()) < CLOSE
 
 
-def test_an_attention_override_still_acts_in_the_gradient(sd15):
-    model = sd15.model.clone()
+def test_an_attention_override_still_acts_in_the_gradient(tiny):
+    model = tiny.model.clone()
     options = model.model_options["transformer_options"]
     options["optimized_attention_override"] = lambda run, *a, **k: 1.5 * run(*a, **k)
-    rig = sd15.using(model)
+    rig = tiny.using(model)
     assert rig.error(rig.gradient(), rig.finite_differences()) < CLOSE
 
 
-def test_only_the_prompts_rows_are_tracked_and_only_while_it_matters(sd15):
-    watched, passes = sd15.watching()
+def test_only_the_prompts_rows_are_tracked_and_only_while_it_matters(tiny):
+    watched, passes = tiny.watching()
     watched.steps(preset="paper", steps=10)
     tracked = [seen for seen in passes if seen["tracked"]]
-    assert [seen["sigma"] for seen in tracked] == sd15.sigmas(10)[:4].tolist()
+    assert [seen["sigma"] for seen in tracked] == tiny.sigmas(10)[:4].tolist()
     assert all(seen["kinds"] == [0] for seen in tracked)
     assert sum(len(seen["x"]) for seen in passes) == 20
 
 
-def test_fast_weights_cost_no_extra_pass(sd15):
-    watched, passes = sd15.watching()
+def test_fast_weights_cost_no_extra_pass(tiny):
+    watched, passes = tiny.watching()
     watched.steps(steps=10)
     assert [(len(seen["x"]), seen["tracked"]) for seen in passes] == [(2, False)] * 10

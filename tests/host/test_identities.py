@@ -11,81 +11,85 @@ from dev import host
 @pytest.mark.parametrize(
     "text", ["a red cat", "A (Red:1.3) CAT,\r\n\r\non a mat " + "and a dog " * 30]
 )
-def test_the_embedding_is_clip_text_encodes(rig, text):
-    [(parsed, extras)], [(stock, stock_extras)] = rig.parse(text, "cat"), rig.encode(text)
+def test_the_embedding_is_clip_text_encodes(tiny_rig, text):
+    [(parsed, extras)], [(stock, stock_extras)] = tiny_rig.parse(text, "cat"), tiny_rig.encode(text)
     assert torch.equal(parsed, stock)
     assert torch.equal(extras["pooled_output"], stock_extras["pooled_output"])
 
 
-def test_the_stock_sampler_ignores_the_parse(rig):
-    assert torch.equal(rig.ksampler(positive=rig.parse()), rig.ksampler(positive=rig.encode()))
+def test_the_stock_sampler_ignores_the_parse(tiny_rig):
+    assert torch.equal(
+        tiny_rig.ksampler(positive=tiny_rig.parse()), tiny_rig.ksampler(positive=tiny_rig.encode())
+    )
 
 
-def test_zero_strength_gives_the_stock_picture(rig, preset):
-    assert torch.equal(rig.frap(preset=preset, strength=0, candidates=1)[0], rig.ksampler())
+def test_zero_strength_gives_the_stock_picture(tiny_rig, preset):
+    assert torch.equal(
+        tiny_rig.frap(preset=preset, strength=0, candidates=1)[0], tiny_rig.ksampler()
+    )
 
 
-def test_one_candidate_passes_the_latent_through(sd15):
-    latent = sd15.latent()
-    inputs = sd15.inputs(latent_image=latent, candidates=1)
+def test_one_candidate_passes_the_latent_through(tiny):
+    latent = tiny.latent()
+    inputs = tiny.inputs(latent_image=latent, candidates=1)
     assert host.call("FRAPSelectLatent", **inputs)[0] is latent
 
 
-def test_the_sampler_is_select_then_apply_then_ksampler(rig, preset):
-    latent = rig.latent(images=2)
+def test_the_sampler_is_select_then_apply_then_ksampler(tiny, preset):
+    latent = tiny.latent(images=2)
     chosen, seed, _ = host.call(
-        "FRAPSelectLatent", **rig.inputs(latent_image=latent, preset=preset)
+        "FRAPSelectLatent", **tiny.inputs(latent_image=latent, preset=preset)
     )
-    composed = rig.patched("FRAPApply", preset=preset).ksampler(latent_image=chosen, seed=seed)
-    assert torch.equal(rig.frap(preset=preset, latent_image=latent)[0], composed)
+    composed = tiny.patched("FRAPApply", preset=preset).ksampler(latent_image=chosen, seed=seed)
+    assert torch.equal(tiny.frap(preset=preset, latent_image=latent)[0], composed)
     assert "batch_index" not in latent
 
 
-def test_candidate_0_is_ksamplers_noise(rig, preset):
-    watched, passes = rig.watching()
-    watched.ksampler(latent_image=rig.latent(images=2))
+def test_candidate_0_is_ksamplers_noise(tiny, preset):
+    watched, passes = tiny.watching()
+    watched.ksampler(latent_image=tiny.latent(images=2))
     stock = passes[0]["x"][:2]
     passes.clear()
-    watched.frap(preset=preset, latent_image=rig.latent(images=2))
+    watched.frap(preset=preset, latent_image=tiny.latent(images=2))
     assert torch.equal(passes[0]["x"][:2], stock)
 
 
-def test_the_same_inputs_give_the_same_picture(rig, preset):
-    first = rig.frap(preset=preset)
-    rig.frap(preset=preset, seed=9, positive=rig.parse("a dog", "dog"))
-    again = rig.frap(preset=preset)
+def test_the_same_inputs_give_the_same_picture(tiny, preset):
+    first = tiny.frap(preset=preset)
+    tiny.frap(preset=preset, seed=9, positive=tiny.parse("a dog", "dog"))
+    again = tiny.frap(preset=preset)
     assert torch.equal(first[0], again[0])
     assert first[1] == again[1]
 
 
-def test_default_settings_are_the_fast_preset(sd15):
+def test_default_settings_are_the_fast_preset(tiny):
     (settings,) = host.call("FRAPSettings")
-    assert torch.equal(sd15.frap(preset="paper", settings=settings)[0], sd15.frap()[0])
+    assert torch.equal(tiny.frap(preset="paper", settings=settings)[0], tiny.frap()[0])
 
 
-def test_a_fixed_weight_is_the_hosts_own_syntax(rig):
-    watched, passes = rig.watching()
-    settings = rig.settings(weights_mode="static", weights_static=1.3, weights_until=1.0)
-    watched.frap(settings=settings, candidates=1, cfg=1.0, positive=rig.parse(objects="cat"))
-    expected = rig.encode("a red (cat:1.3) and a blue bench")[0][0]
+def test_a_fixed_weight_is_the_hosts_own_syntax(tiny_rig):
+    watched, passes = tiny_rig.watching()
+    settings = tiny_rig.settings(weights_mode="static", weights_static=1.3, weights_until=1.0)
+    watched.frap(settings=settings, candidates=1, cfg=1.0, positive=tiny_rig.parse(objects="cat"))
+    expected = tiny_rig.encode("a red (cat:1.3) and a blue bench")[0][0]
     assert len(passes) == 4
     for seen in passes:
         assert (seen["text"] - expected).abs().max() <= 1e-6
 
 
-def test_replaying_the_reported_weights_gives_the_same_picture(rig, preset):
-    picture, report = rig.frap(preset=preset, steps=6)
+def test_replaying_the_reported_weights_gives_the_same_picture(tiny, preset):
+    picture, report = tiny.frap(preset=preset, steps=6)
     image = report["images"][0]
-    latent = rig.latent(batch_index=[64 * image["chosen"]])
+    latent = tiny.latent(batch_index=[64 * image["chosen"]])
     for step in range(6):
         weights = [s["weights"] for s in image["steps"] if s["step"] == step]
-        inputs = rig.inputs(positive=rig.weighted(weights) if weights else rig.encode(), steps=6)
+        inputs = tiny.inputs(positive=tiny.weighted(weights) if weights else tiny.encode(), steps=6)
         inputs |= {"noise_seed": inputs.pop("seed"), "latent_image": latent}
         inputs |= {"add_noise": "disable" if step else "enable"}
         inputs |= {"start_at_step": step, "end_at_step": step + 1}
         (latent,) = host.call("KSamplerAdvanced", return_with_leftover_noise="enable", **inputs)
-    unweighted = rig.ksampler(steps=6, latent_image=rig.latent(batch_index=latent["batch_index"]))
-    assert rig.error(picture, latent["samples"]) < min(1e-5, rig.error(picture, unweighted) / 100)
+    unweighted = tiny.ksampler(steps=6, latent_image=tiny.latent(batch_index=latent["batch_index"]))
+    assert tiny.error(picture, latent["samples"]) < min(1e-5, tiny.error(picture, unweighted) / 100)
 
 
 def test_the_loss_is_the_papers_on_the_stock_unets_attention(rig):
@@ -93,14 +97,14 @@ def test_the_loss_is_the_papers_on_the_stock_unets_attention(rig):
     assert rig.steps(preset="paper")[0]["loss"] == pytest.approx(float(expected), abs=1e-5)
 
 
-def test_the_report_follows_its_format(sd15):
-    _, trace = host.call("FRAPKSampler", **sd15.inputs(preset="paper", steps=10))
+def test_the_report_follows_its_format(tiny):
+    _, trace = host.call("FRAPKSampler", **tiny.inputs(preset="paper", steps=10))
     report = json.loads(host.call("FRAPInspect", trace=trace)[2])
     assert report["objects"][0] == {"noun": "cat", "modifiers": ["red"]}
     assert report["tokens"][:4] == ["<start>", "a", "red", "cat"]
     [image] = report["images"]
     assert len(image["candidates"]) == 4
-    assert [step["sigma"] for step in image["steps"]] == sd15.sigmas(10)[:5].tolist()
+    assert [step["sigma"] for step in image["steps"]] == tiny.sigmas(10)[:5].tolist()
     assert image["steps"][0]["weights"] == [1.0] * 77
     last = image["steps"][-1]
     assert len(last["presence"]) == 2

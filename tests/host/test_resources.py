@@ -2,6 +2,8 @@
 
 import gc
 import itertools
+import threading
+import weakref
 from contextlib import suppress
 
 import pytest
@@ -9,6 +11,7 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from dev import host
+from frap_core.settings import PRESETS
 
 
 def failing(rig, at, fail):
@@ -16,7 +19,7 @@ def failing(rig, at, fail):
     passes = itertools.count()
 
     def patch(h, options):
-        if options["block"] == ("input", 8) and next(passes) == at:
+        if options["block"] == ("input", 3) and next(passes) == at:
             fail()
         return h
 
@@ -45,43 +48,45 @@ def tensor_bytes():
 
 
 @pytest.mark.parametrize(("candidates", "at"), [(4, 0), (4, 2), (1, 0), (1, 1)])
-def test_a_cancel_leaves_nothing_behind(sd15, method, candidates, at):
+def test_a_cancel_leaves_nothing_behind(tiny, method, candidates, at):
     from comfy.model_management import InterruptProcessingException
 
-    expected, _ = sd15.run(method, candidates=2)
-    watched, passes = failing(sd15, at, cancel).watching()
+    expected, _ = tiny.run(method, candidates=2)
+    watched, passes = failing(tiny, at, cancel).watching()
     with pytest.raises(InterruptProcessingException):
         watched.run(method, candidates=candidates)
     assert len(passes) == at + 1
-    assert hooks(sd15) == 0 and not torch.is_inference_mode_enabled()
-    assert torch.equal(sd15.run(method, candidates=2)[0], expected)
+    assert hooks(tiny) == 0 and not torch.is_inference_mode_enabled()
+    assert torch.equal(tiny.run(method, candidates=2)[0], expected)
 
 
 @pytest.mark.parametrize(
     "error", [torch.cuda.OutOfMemoryError("CUDA"), RuntimeError("MPS backend out of memory")]
 )
 @pytest.mark.parametrize("candidates", [1, 4])
-def test_running_out_of_memory_says_what_to_lower(sd15, method, error, candidates):
+def test_running_out_of_memory_says_what_to_lower(tiny, method, error, candidates):
     def fail():
         raise error
 
-    expected, _ = sd15.run(method)
-    with pytest.raises(torch.cuda.OutOfMemoryError, match="Lower .*batch size"):
-        failing(sd15, 0, fail).run(method, candidates=candidates)
-    assert hooks(sd15) == 0
-    assert torch.equal(sd15.run(method)[0], expected)
+    expected, _ = tiny.run(method)
+    with pytest.raises(torch.cuda.OutOfMemoryError, match=r"Lower .*batch size"):
+        failing(tiny, 0, fail).run(method, candidates=candidates)
+    assert hooks(tiny) == 0
+    assert torch.equal(tiny.run(method)[0], expected)
 
 
-def test_a_hundred_runs_with_cancels_leave_memory_flat(make_rig):
+def test_a_hundred_runs_with_cancels_leave_memory_flat(make_tiny):
     from comfy.model_management import InterruptProcessingException
 
-    rig = make_rig("sdxl", depth=1)
+    rig = make_tiny()
     nursed = rig.patched("FRAPDivideAndBind", max_rounds=1)
     inputs = {"positive": rig.parse(), "negative": rig.encode(""), "steps": 3}
     inputs["latent_image"] = rig.latent(64, 64)
+    patch = host.pack("nodes.host.patch")
+    for seed in range(patch.KEPT_TRACES):  # a patched model keeps this many traces, and no more
+        nursed.ksampler(seed=seed, **inputs)
     sizes = []
-    for run in range(100):
-        preset = ("fast", "paper")[run % 2]
+    for run, preset in zip(range(100), itertools.cycle(PRESETS)):
         with suppress(InterruptProcessingException):
             if run % 5 == 0:
                 failing(rig, run % 3, cancel).frap(preset=preset, candidates=2, seed=run, **inputs)
@@ -91,23 +96,23 @@ def test_a_hundred_runs_with_cancels_leave_memory_flat(make_rig):
                 rig.frap(preset=preset, candidates=2, seed=run, **inputs)
         if run in (9, 99):
             sizes.append(tensor_bytes())
-    assert sizes[1] <= sizes[0]
-    assert len(host.pack("nodes.host.patch").patch_of(nursed.model).traces) == 8
+    assert sizes[1] <= sizes[0] and hooks(rig) == 0
+    assert len(patch.patch_of(nursed.model).traces) == patch.KEPT_TRACES
 
 
-def test_an_update_that_overflows_is_skipped_and_reported(sd15, method):
+def test_an_update_that_overflows_is_skipped_and_reported(tiny, method):
     """The second image's queries overflow, under a replacement that keeps the picture finite."""
 
     def overflow(n, text, value, options):
-        if options["block"] == ("output", 5):
+        if options["block"] == ("output", 0):
             n = n.clone()
             n[1::2] = torch.inf
         return n, text, value
 
-    model = sd15.model.clone()
+    model = tiny.model.clone()
     model.set_model_attn2_patch(overflow)
-    model.set_model_attn2_replace(lambda q, k, v, options: torch.zeros_like(q), "output", 5)
-    rig, latent = sd15.using(model), sd15.latent(images=2)
+    model.set_model_attn2_replace(lambda q, k, v, options: torch.zeros_like(q), "output", 0)
+    rig, latent = tiny.using(model), tiny.latent(images=2)
     picture, report = rig.run(method, candidates=2, latent_image=latent)
     first, second = (image["steps"][0] for image in report["images"])
     assert (first["updates"], first["skipped"]) == (1, 0)
@@ -116,7 +121,7 @@ def test_an_update_that_overflows_is_skipped_and_reported(sd15, method):
     assert rig.error(picture[1], rig.ksampler(latent_image=latent)[1]) < 1e-5
 
 
-def test_nothing_on_the_sampling_path_is_fp64_or_syncs_by_the_layer(make_rig, method):
+def test_nothing_on_the_sampling_path_is_fp64_or_syncs_by_the_layer(make_tiny, method):
     """MPS has no fp64, and reading a number back stalls a GPU."""
 
     def operations(rig):
@@ -136,12 +141,12 @@ def test_nothing_on_the_sampling_path_is_fp64_or_syncs_by_the_layer(make_rig, me
             "item" in name or "scalar_dense" in name or "nonzero" in name for name, _ in seen
         )
 
-    assert operations(make_rig("sdxl", depth=1)) == operations(make_rig("sdxl", depth=3)) > 0
+    assert operations(make_tiny()) == operations(make_tiny(transformer_depth_middle=3)) > 0
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float8_e4m3fn])
-def test_low_precision_weights(make_rig, method, dtype):
-    rig = make_rig("sdxl", depth=1, dtype=dtype)
+def test_low_precision_weights(make_tiny, method, dtype):
+    rig = make_tiny(dtype=dtype)
     if dtype.itemsize == 2:
         rig.model.model.manual_cast_dtype = None  # compute in that type, as a GPU would
     inputs = {"latent_image": rig.latent(64, 64)}
@@ -151,31 +156,91 @@ def test_low_precision_weights(make_rig, method, dtype):
     assert report["images"][0]["steps"][0]["updates"] == 1
 
 
+class Peak(TorchDispatchMode):
+    """The most bytes that the tensors made in this scope take at one time."""
+
+    def __init__(self):
+        super().__init__()
+        self.live, self.now, self.most = {}, 0, 0
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        result = func(*args, **(kwargs or {}))
+        given = {t.untyped_storage().data_ptr() for t in args if isinstance(t, torch.Tensor)}
+        for tensor in result if isinstance(result, tuple | list) else [result]:
+            if isinstance(tensor, torch.Tensor):
+                storage = tensor.untyped_storage()
+                if (place := storage.data_ptr()) not in given and place not in self.live:
+                    self.live[place] = storage.nbytes()
+                    self.now += storage.nbytes()
+                    weakref.finalize(storage, self.free, place)
+        self.most = max(self.most, self.now)
+        return result
+
+    def free(self, place):
+        self.now -= self.live.pop(place)
+
+
+def peak(run, *args, **inputs):
+    with Peak() as counter:
+        run(*args, **inputs)
+    return counter.most
+
+
+@pytest.fixture
+def pytorch_attention(monkeypatch):
+    """The back end of most GPUs, which never holds a whole attention matrix."""
+    from comfy.ldm.modules import attention
+
+    monkeypatch.setattr(attention, "optimized_attention", attention.attention_pytorch)
+
+
+@pytest.mark.usefixtures("pytorch_attention")
+def test_fast_needs_at_most_a_tenth_more_memory_than_plain(sd15):
+    """With the weights, at 256 pixels."""
+    inputs = sd15.inputs(latent_image=sd15.latent(256, 256), steps=3)
+    weights = sd15.model.model_size()
+    plain, fast = peak(sd15.ksampler, **inputs), peak(sd15.frap, candidates=2, **inputs)
+    assert weights + fast <= 1.1 * (weights + plain)
+
+
+@pytest.mark.usefixtures("pytorch_attention")
+@pytest.mark.parametrize("method", ["paper", "divide_and_bind"])
 @pytest.mark.parametrize("family", ["sd15", "sdxl"])
-def test_the_host_is_told_what_the_backward_pass_keeps(make_rig, family, monkeypatch):
+def test_the_host_is_told_what_the_backward_pass_keeps(request, family, method, monkeypatch):
     from comfy import model_management
 
-    rig = make_rig(family, width=64)
-    asked, kept = [], {}
+    rig, asked = request.getfixturevalue(family), []
     load = model_management.load_models_gpu
 
     def listen(models, **options):
         asked.append(options.get("minimum_memory_required"))
         return load(models, **options)
 
-    def keep(tensor):
-        kept[tensor.untyped_storage().data_ptr()] = tensor
-        return tensor
-
-    inputs = {"positive": rig.parse(), "negative": rig.encode(""), "steps": 3}
+    inputs = {"positive": rig.parse(), "negative": rig.encode(""), "cfg": 1.0}
     inputs["latent_image"] = rig.latent(256, 256)
     monkeypatch.setattr(model_management, "load_models_gpu", listen)
-    rig.ksampler(**inputs)
-    rig.run("fast", **inputs)
-    with torch.autograd.graph.saved_tensors_hooks(keep, lambda tensor: tensor):
-        rig.run("paper", **inputs | {"steps": 4})
-    counted = sum(tensor.untyped_storage().nbytes() for tensor in kept.values())
-    estimate = host.pack("nodes.host.memory").backward_bytes(rig.model.model, (1, 4, 32, 32), False)
-    plain, fast, paper = asked
-    assert fast == plain and paper - plain >= estimate
-    assert counted <= estimate < 2 * counted
+    plain = peak(rig.ksampler, **inputs, steps=1)
+    rig.run("fast", **inputs, steps=1)
+    more = peak(rig.run, method, **inputs, steps=4 if method == "paper" else 1) - plain
+    memory = host.pack("nodes.host.memory")
+    estimate = memory.backward_bytes(rig.model.model, (1, 4, 32, 32), method != "paper")
+    assert asked[1] == asked[0] and asked[2] - asked[0] >= estimate
+    assert more <= estimate < 2 * more
+
+
+def test_another_thread_is_untouched_by_a_tracked_pass(tiny):
+    """No hook on torch itself, and no mode that reaches past the sampling thread."""
+    found, shared = [], torch.nn.modules.module
+
+    def elsewhere():
+        layer, x = torch.nn.Linear(2, 1), torch.ones(2, requires_grad=True)
+        layer(x).backward()
+        found.append((layer.weight.grad.tolist(), bool(shared._has_any_global_hook())))
+
+    def meanwhile():
+        thread = threading.Thread(target=elsewhere)
+        thread.start()
+        thread.join()
+
+    assert torch.equal(failing(tiny, 0, meanwhile).gradient(cfg=1.0), tiny.gradient(cfg=1.0))
+    assert found == [([[1.0, 1.0]], False)]
