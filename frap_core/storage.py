@@ -32,7 +32,7 @@ def save(trace: Trace, folder: Path, name: str) -> Path:
     try:
         for number in count(1):
             path = folder / f"{stem}_{number:05}.safetensors"
-            if not path.parent.resolve().is_relative_to(folder.resolve()):
+            if "../" in stem or not path.parent.resolve().is_relative_to(folder.resolve()):
                 raise FrapError(f'"{name}" is outside the output folder. Use a name like frap/cat.')
             path.parent.mkdir(parents=True, exist_ok=True)
             if _create(path, data):

@@ -3,6 +3,9 @@ import { api } from "../../scripts/api.js";
 import { app } from "../../scripts/app.js";
 import { after, element, isLinked, widgetOf } from "./dom.js";
 import { Panel } from "./panel.js";
+import { recall } from "./recall.js";
+
+const DISPLAYING = ["FRAPKSampler", "FRAPSelectLatent", "FRAPGetTrace", "FRAPInspect"];
 
 /** The node for an id such as "7", "12:7" (inside subgraph node 12) or "<subgraph's id>:7". */
 function findNode(id) {
@@ -24,12 +27,21 @@ function restoreOutputs() {
   for (const [id, output] of Object.entries(app.nodeOutputs ?? {})) showOutput(id, output);
 }
 
+async function recallReading(id) {
+  const node = findNode(id);
+  if (node?.comfyClass !== "FRAPParsePrompt" || Panel.of(node).isCurrent) return;
+  const output = await recall(node);
+  if (output && !Panel.of(node).isCurrent) showOutput(id, (app.nodeOutputs[id] = output));
+}
+
 /** Live events also reach nodes of other packs, which have no output of ours to end them. */
 function followRuns() {
-  let running;
+  let running, workflow;
+  const inThisTab = () => !workflow || workflow === app.graph.id;
+  api.addEventListener("execution_start", () => (workflow = undefined));
   api.addEventListener("frap.live", ({ detail }) => {
-    const inThisTab = !detail.workflow || detail.workflow === app.graph.id;
-    const node = inThisTab && findNode(detail.node);
+    workflow = detail.workflow;
+    const node = detail.kind && inThisTab() && findNode(detail.node);
     if (!node) return;
     running = Panel.on(node);
     running.add(detail);
@@ -37,12 +49,16 @@ function followRuns() {
   api.addEventListener("executing", ({ detail }) => {
     running?.finish();
     running = undefined;
-    if (detail) Panel.of(findNode(detail))?.restart();
+    if (detail && inThisTab()) Panel.of(findNode(detail))?.restart();
   });
   for (const stop of ["execution_interrupted", "execution_error"]) {
     api.addEventListener(stop, () => (running = undefined));
   }
-  api.addEventListener("executed", ({ detail }) => showOutput(detail.node, detail.output));
+  api.addEventListener("executed", ({ detail }) => {
+    if (inThisTab()) showOutput(detail.node, detail.output);
+    else delete detail.output?.frap; // the host has filed it under this tab's node of that id
+  });
+  api.addEventListener("execution_cached", ({ detail }) => detail.nodes.forEach(recallReading));
 }
 
 function greyPresetUnderSettings(node) {
@@ -65,6 +81,8 @@ app.registerExtension({
   nodeCreated(node) {
     if (!node.comfyClass?.startsWith("FRAP")) return;
     greyPresetUnderSettings(node);
+    // From the start, because early versions of the Vue renderer miss a widget that comes later.
+    if (DISPLAYING.includes(node.comfyClass)) Panel.on(node);
     if (node.comfyClass === "FRAPParsePrompt") {
       const panel = Panel.on(node, "Run the workflow to see the prompt's objects here.");
       for (const name of ["text", "objects"]) {

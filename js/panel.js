@@ -30,8 +30,8 @@ export class Panel {
     const widget = node.addDOMWidget("frap_panel", "frap_panel", outer, {
       serialize: false, // out of the queued prompt
       margin: MARGIN,
-      getMinHeight: () => height + 2 * MARGIN,
-      getMaxHeight: () => height + 2 * MARGIN,
+      getMinHeight: () => height && height + 2 * MARGIN,
+      getMaxHeight: () => height && height + 2 * MARGIN,
     });
     widget.serialize = false; // out of the saved workflow
     new ResizeObserver(() => {
@@ -40,6 +40,11 @@ export class Panel {
       node.setDirtyCanvas(true, true);
     }).observe(this.#content);
     this.draw();
+  }
+
+  /** Whether it shows a reading of the node's present text. */
+  get isCurrent() {
+    return Boolean(this.#content.querySelector(".frap-prompt:not(.frap-stale)"));
   }
 
   /** A later event takes the place of an earlier one about the same thing. */

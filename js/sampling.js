@@ -47,12 +47,13 @@ function drawChoice({ of, chosen, losses }, image) {
 
 function drawStep({ step, words, owners, weights, presence, faint }, image, done) {
   const objects = presence[image].length;
+  const weighted = weights[image].some((weight) => weight !== 1); // latent nursing moves none
   const word = (index, role, object) =>
     element(
       "span",
       { className: "frap-weighted" },
       chip("span", words[index], role, object),
-      ` ×${weights[image][index].toFixed(2)}`,
+      weighted && ` ×${weights[image][index].toFixed(2)}`,
     );
   const row = (value, object) => {
     const modifiers = owners.flatMap((owner, i) =>
@@ -66,7 +67,8 @@ function drawStep({ step, words, owners, weights, presence, faint }, image, done
       element("td", {}, mark, element("progress", { value }), ` ${value.toFixed(2)}`),
     );
   };
-  const titles = [`weight at step ${step}`, "presence"].map((text) => element("th", {}, text));
+  const when = weighted ? `weight at step ${step}` : `step ${step}`;
+  const titles = [when, "presence"].map((text) => element("th", {}, text));
   const head = element("tr", {}, titles);
   return element("table", { className: "frap-step" }, head, presence[image].map(row));
 }

@@ -11,7 +11,7 @@ import torch
 
 from ..frap_core.prompt import Reading
 from ..frap_core.trace import Trace
-from .host.notes import note_events, step_event
+from .host.notes import note_events, send_live, step_event
 
 Ui = dict[str, list[str]]
 
@@ -48,4 +48,5 @@ def of_inspection(notes: Iterable[str], saved: Path | None) -> Ui:
 
 def _ui(notes: Iterable[str], events: list[dict[str, Any]]) -> Ui:
     """As JSON text, because the host would count a dict among the run's pictures."""
+    send_live(dict)  # an empty event tells the page which of its tabs this output is for
     return {"frap": [json.dumps(event) for event in (*events, *note_events(notes))]}

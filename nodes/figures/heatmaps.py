@@ -65,20 +65,22 @@ def _frames(history: History, show: str, step: int) -> list[slice]:
 def _draw(trace: Trace, sheet: _Sheet, grid: Tiles, pictures: Tensor | None) -> Figure:
     history, image, frames = sheet
     maps = np.nan_to_num(history.maps[:, image].astype(np.float32), posinf=0, neginf=0)
-    scale = Normalize(0, max(maps.max(), 1e-6))  # one for all words and steps, so they compare
+    shown = maps[frames].mean(axis=0)
+    top = max((shown if frames == slice(None) else maps).max(), 1e-6)
+    scale = Normalize(0, top)  # one for all words and steps, so they compare
     picture = None
     if pictures is not None:
         channels = pictures[image].cpu().movedim(-1, 0)[:3].expand(3, -1, -1)
         picture = _resized(channels, grid).transpose(1, 2, 0).clip(0, 1)
     first, last = history.map_steps[frames][[0, -1]]
     when = f"step {first}" if first == last else f"mean of steps {first} to {last}"
-    tiles = _tiles(history, maps[frames].mean(axis=0), scale, picture, grid)
+    tiles = _tiles(history, shown, scale, picture, grid)
     figure = grid.draw(f"{heading(trace, image, history)} · {when}", tiles)
     box = (1 - 110 / grid.width, 1 - 18 / grid.height, 90 / grid.width, 10 / grid.height)
     bar = figure.colorbar(
         ScalarMappable(scale, COLOURS), figure.add_axes(box), orientation="horizontal"
     )
-    bar.set_ticks([0, maps.max()], labels=["0", f"{maps.max():.2g}"], size=8)
+    bar.set_ticks([0, top], labels=["0", f"{top:.2g}"], size=8)
     return figure
 
 

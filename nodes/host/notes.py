@@ -14,7 +14,10 @@ from ...frap_core.layout import Layout
 from ...frap_core.objective import Measurement
 
 EVENT = "frap.live"
-FAINT_SHARE = 0.4
+FAINT_PEAK = 0.05
+"""Attend-and-Excite's lowest threshold. Attention spread evenly over 75 tokens gives 0.013."""
+FAINT_SHARE = 0.1
+"""Of the strongest object's peak: on SD2.x fewer tokens share the attention, so all peak higher."""
 
 
 def _page() -> tuple[Any, str] | None:
@@ -84,7 +87,7 @@ def step_event(
 
 def faint(presence: Tensor) -> Tensor:
     """Which objects have not taken hold. (image, object) -> (image, object)."""
-    return presence < FAINT_SHARE * presence.amax(dim=1, keepdim=True)
+    return presence < (FAINT_SHARE * presence.amax(dim=1, keepdim=True)).clamp_min(FAINT_PEAK)
 
 
 def note_events(texts: Iterable[str]) -> list[dict[str, Any]]:

@@ -18,8 +18,13 @@ SETTINGS = {
     "Comfy.VersionCompatibility.DisableWarnings": True,
     "Comfy.Notification.ShowVersionUpdates": False,
     "Comfy.Minimap.Visible": False,
+    "Comfy.Graph.CanvasInfo": False,
+    "LiteGraph.Canvas.MaximumFps": 10,
 }
-ONLY_THIS_MACHINE = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+ONLY_THIS_MACHINE = [
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
 _SEEDS = itertools.count(100)
 
 
@@ -39,8 +44,11 @@ class Editor:
         self.reload()
 
     def _log(self, message):
-        if message.type == "error":
-            self.errors.append(f"{message.text} {message.location['url']}")
+        """Left out: the front end's own look-ups in the registry, which its server forbids."""
+        source = message.location["url"]
+        forbidden = "Content Security Policy" in message.text and "/assets/" in source
+        if message.type == "error" and not forbidden:
+            self.errors.append(f"{message.text} {source}")
 
     def reload(self):
         """A bare ComfyUI logs errors as it starts, so of those only the pack's are kept."""
@@ -111,7 +119,9 @@ class Editor:
                     app.api.addEventListener(event, () => setTimeout(end, 100), { once: true })
             }) }"""
         )
-        with self.page.expect_response(lambda r: r.request.method == "POST" and "/prompt" in r.url) as posted:
+        with self.page.expect_response(
+            lambda r: r.request.method == "POST" and "/prompt" in r.url
+        ) as posted:
             if other:
                 self.page.evaluate("other => app.api.queuePrompt(0, other)", other)
             else:
@@ -127,8 +137,7 @@ class Editor:
         text = self.page.evaluate("async () => JSON.stringify(await app.graphToPrompt())")
         return json.loads(text)["workflow"], json.loads(text)["output"]
 
-    def panel(self, kind, nth=0):
-        """Bring the node into view, and give its display."""
+    def look_at(self, kind, nth=0):
         self.on(
             kind,
             """node => {
@@ -139,6 +148,10 @@ class Editor:
             }""",
             nth=nth,
         )
+
+    def panel(self, kind, nth=0):
+        """Bring the node into view, and give its display."""
+        self.look_at(kind, nth)
         label = f"{kind} {nth}"
         self.on(
             kind,

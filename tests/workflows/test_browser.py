@@ -79,6 +79,14 @@ def test_undo_takes_back_a_click_and_keeps_the_display(basic):
     expect(basic.panel(PARSE).locator(".frap-noun")).to_have_text(["cat1", "bench2"])
 
 
+def test_a_cached_prompt_is_shown_on_a_node_that_has_not_seen_it_read(basic):
+    basic.set(PARSE, text="a grey cat")
+    basic.run()
+    cached = opened(basic, "hires fix", "a grey cat").run()["status"]["messages"][1][1]["nodes"]
+    assert basic.id(PARSE) in cached
+    expect(basic.panel(PARSE).locator(".frap-noun")).to_have_text(["cat1"])
+
+
 def test_a_changed_prompt_cannot_be_clicked_until_it_is_read_again(basic):
     basic.set(PARSE, text="a pink cat")
     basic.run()
@@ -96,7 +104,9 @@ def test_html_in_a_prompt_stays_text(basic):
         panel = basic.panel(kind)
         expect(panel).to_contain_text("img src")
         expect(panel.locator("img, b")).to_have_count(0)
-    assert re.sub(r"(?<=cat)1|(?<=src=x)2", "", panel.locator(".frap-prompt").text_content()) == text
+    assert (
+        re.sub(r"(?<=cat)1|(?<=src=x)2", "", panel.locator(".frap-prompt").text_content()) == text
+    )
     assert basic.page.evaluate("window.ran") is None
 
 
@@ -122,7 +132,7 @@ def test_the_sampler_shows_each_step_live_and_ends_on_the_reports_numbers(editor
     report = json.loads(entry["outputs"][editor.id("PreviewAny")]["text"][0])
     steps = [step["step"] for step in report["images"][0]["steps"]]
     assert len(steps) > 1
-    assert editor.page.evaluate("window.seen") == [f"weight at step {step}" for step in steps]
+    assert [int(head.split()[-1]) for head in editor.page.evaluate("window.seen")] == steps
 
     panel = editor.panel(SAMPLER)
     for number, image in enumerate(report["images"]):
@@ -159,6 +169,29 @@ def test_a_run_draws_nothing_on_the_workflow_of_another_tab(editor):
     assert editor.page.locator(".frap-note").count() == 0
 
 
+def test_an_object_that_never_took_hold_is_named_with_what_to_try(editor):
+    editor.load(example("SD1.5 basic"))
+    editor.use_small_model("shapes", 144, 96, steps=20)
+    editor.set(PARSE, text="a blue horse and a green car")  # words that the model never learnt
+    editor.set(None, cfg=2, candidates=1, strength=0)
+    [event] = [e for e in _events(editor, editor.run()) if e["kind"] == "step"]
+    assert event["presence"][0][0] < 0.05 < 0.5 < event["presence"][0][1]
+    warning = editor.panel(SAMPLER).locator(".frap-warning")
+    expect(warning).to_have_text(re.compile("^“horse” never took hold.* Try more candidates"))
+
+
+def test_the_displays_work_in_the_other_node_renderer(editor):
+    editor.setting("Comfy.VueNodes.Enabled", True)
+    try:
+        opened(editor, "SD1.5 basic", "a brown cat and a blue bench").run()
+        expect(editor.panel(SAMPLER)).to_contain_text("of 2 tried")
+        click(editor.panel(PARSE), "bench")
+        node = editor.page.locator(f".lg-node[data-node-id='{editor.id(PARSE)}']")
+        expect(node.locator("textarea").nth(1)).to_have_value("cat: brown")
+    finally:
+        editor.setting("Comfy.VueNodes.Enabled", False)
+
+
 def test_preset_is_greyed_out_while_settings_is_connected(editor):
     greyed = "node => node.widgets.find(w => w.name == 'preset').disabled"
     opened(editor, "inspect")
@@ -172,7 +205,7 @@ def test_a_saved_workflow_has_every_value_and_nothing_that_was_displayed(editor)
     opened(editor, "Divide and Bind", text="a teal cat").set(None, max_rounds=0)
     for kind in ("FRAPSettings", "FRAPApply", "FRAPSelectLatent", SAMPLER):
         editor.page.evaluate("kind => { app.graph.add(LiteGraph.createNode(kind)) }", kind)
-    editor.set("FRAPInspect", save_as="kept/cat")
+    editor.set(None, save_as="kept/cat", control_after_generate="fixed")
     before, _ = editor.export()
     editor.run()
     expect(editor.panel("KSampler")).to_contain_text("teal")
@@ -195,6 +228,10 @@ def test_a_saved_workflow_has_every_value_and_nothing_that_was_displayed(editor)
     editor.command("Comfy.NewBlankWorkflow")
     editor.load(changed)
     assert editor.export()[1] == prompt
+
+
+def _events(editor, entry):
+    return map(json.loads, entry["outputs"][editor.id(SAMPLER)]["frap"])
 
 
 def _values(workflow):

@@ -24,12 +24,23 @@ def by_name(path):
     return path.stem
 
 
+def defaults(server, kind):
+    """By widget, in the order in which a workflow stores them."""
+    inputs = server.get(f"/object_info/{kind}")[kind]["input"]
+    return {
+        name: options.get("default")
+        for name, (type_, options) in (inputs["required"] | inputs.get("optional", {})).items()
+        if type_ in ("INT", "FLOAT", "STRING", "BOOLEAN", "COMBO")
+    }
+
+
 def test_the_examples_use_every_node_and_every_node_has_a_help_page(server):
     ours = {name for name in server.get("/object_info") if name.startswith("FRAP")}
     assert ours <= {node["type"] for path in EXAMPLES for node in read(path)["nodes"]}
     assert ours == {page.stem for page in (ROOT / "js" / "docs").glob("*.md")}
     for name in ours:
-        assert server.request(f"/extensions/{PACK_NAME}/docs/{name}.md").startswith(b"# FRAP")
+        page = server.request(f"/extensions/{PACK_NAME}/docs/{name}.md").decode()
+        assert not [widget for widget in defaults(server, name) if f"`{widget}`" not in page], name
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=by_name)
@@ -42,6 +53,17 @@ def test_an_example_has_a_thumbnail_a_note_and_its_models_link(path):
     assert "SmallModelLoader" not in nodes
     with Image.open(path.with_suffix(".jpg")) as thumbnail:
         assert thumbnail.format == "JPEG"
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=by_name)
+def test_an_example_holds_each_of_our_widgets_at_its_default(server, path):
+    chosen = {"text", "seed", "steps", "cfg", "sampler_name", "scheduler"}
+    for node in read(path)["nodes"]:
+        if node["type"].startswith("FRAP"):
+            values = [value for value in node.get("widgets_values", []) if value != "randomize"]
+            widgets = defaults(server, node["type"])
+            for (name, default), value in zip(widgets.items(), values, strict=True):
+                assert name in chosen or value == default, (node["type"], name)
 
 
 @pytest.mark.parametrize("path", EXAMPLES, ids=by_name)
@@ -61,6 +83,7 @@ def test_an_example_opens_from_the_template_browser_and_gives_a_picture(editor, 
     for node in outputs:
         [picture] = editor.server.pictures(entry, str(node))
         assert len(picture.getcolors(2**24)) > 10
+    editor.look_at("SaveImage")
     editor.page.wait_for_function("app.graph.findNodesByType('SaveImage')[0].imgs?.length")
 
 
