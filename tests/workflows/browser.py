@@ -5,7 +5,6 @@ import itertools
 import json
 import shutil
 
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from dev.host import ROOT
@@ -175,18 +174,3 @@ def open_editor(server, width=1000, height=800, **page_options):
         viewport = {"width": width, "height": height}
         yield Editor(browser.new_page(viewport=viewport, locale="en-US", **page_options), server)
         browser.close()
-
-
-@pytest.fixture(scope="module")
-def shared_editor(server):
-    with open_editor(server) as editor:
-        assert not editor.errors, editor.errors
-        yield editor
-
-
-@pytest.fixture
-def editor(shared_editor):
-    """An editor in whose console the test must leave no error."""
-    shared_editor.errors.clear()
-    yield shared_editor
-    assert not shared_editor.errors, shared_editor.errors

@@ -6,7 +6,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from .browser import editor, example, shared_editor  # noqa: F401
+from .browser import example
 
 PARSE, SAMPLER = "FRAPParsePrompt", "FRAPKSampler"
 PROMPT = "a red cat and a blue bench"
@@ -124,7 +124,8 @@ def test_the_sampler_shows_each_step_live_and_ends_on_the_reports_numbers(editor
     editor.page.evaluate(
         """() => app.api.addEventListener("frap.live", () => {
             const sampler = app.graph.findNodesByType("FRAPKSampler")[0]
-            const head = sampler?.widgets.find(w => w.name == "frap_panel")?.element.querySelector("th")
+            const panel = sampler?.widgets.find(w => w.name == "frap_panel")
+            const head = panel?.element.querySelector("th")
             if (head) (window.seen ??= []).push(head.textContent)
         })"""
     )

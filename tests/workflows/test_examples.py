@@ -11,7 +11,7 @@ from dev.host import ROOT
 from dev.server import PACK_NAME
 from dev.workflows import small_model
 
-from .browser import EXAMPLES, editor, shared_editor  # noqa: F401
+from .browser import EXAMPLES
 
 RELEASED = sorted(Path(__file__).parent.glob("fixtures/*/*.json"))
 
