@@ -32,7 +32,7 @@ class Context:
             self.opener = token.text
         elif token.role not in "ANR" and not (token.role in ",C" and before.role == "A"):
             self.opener = ""
-        if token.role in "CWX,":
+        if token.role in "CWX," and not self.opener:
             self.has_plural = token.role == "C" and not self.has_verb
             self.has_verb = False
         self.has_be = token.role == "B" or (self.has_be and token.role not in "DP")
@@ -44,7 +44,7 @@ class Context:
         token = self.at(i)
         if token.text in ("left", "right") and self.at(i + 1).role in "OP":
             return False
-        return (token.role in (OPEN, "N") or token.text == "plus") and not is_adverb(token)
+        return (token.role in (OPEN, "N", "A") or token.text == "plus") and not is_adverb(token)
 
     def describes_on(self, i: int) -> bool:
         """Whether more adjectives follow after a comma or "and": "a red and white bus"."""

@@ -118,6 +118,8 @@ def lookup(word: str) -> Lexeme:
         max(_bases(word, part), key=lambda row: getattr(row, part), default=_Row())
         for part in _ENDINGS
     )
+    if own.verb and word.endswith(("ed", "ing")):  # "bed" is no form of "be"
+        verb = _Row()
     noun = max(own, singular, key=lambda row: row.visible if row.noun else -1)
     known = word in rows or any((*own, *singular, *verb, *adjective)) or bool(lists)
     if _HEADCOUNT.fullmatch(word) or "being" in lists:

@@ -27,15 +27,18 @@ def _negated(sentence: Sentence) -> Iterator[Term]:
         return
     roles = assign_roles(sentence)
     texts = ["", *(token.text for token in sentence), ""]
+    stop = 0
     for i, token in enumerate(sentence):
         before, after = texts[i], texts[i + 2]
         if not token.among("negator") or after in ("of", "than", "only", "just"):
             continue
         if token.text == "no" and before in ("a", "the"):  # "a no parking sign"
             continue
-        if scope := _SCOPE.match(roles, i + 1):
+        if (scope := _SCOPE.match(roles, i + 1)) and scope.end() > stop:
             stop = _list_end(sentence, roles, scope.end(), token.text)
-            yield from (word.term for word in _until_but(sentence[i + 1 : stop]))
+            words = _until_but(sentence[i + 1 : stop])
+            stop = i + 1 + len(words)
+            yield from (word.term for word in words if word.role in "ANQVG")
 
 
 def _list_end(sentence: Sentence, roles: str, stop: int, negator: str) -> int:
@@ -51,4 +54,4 @@ def _list_end(sentence: Sentence, roles: str, stop: int, negator: str) -> int:
 
 def _until_but(tokens: Sentence) -> Sentence:
     stop = next((i for i, token in enumerate(tokens) if token.text in ("but", "yet")), len(tokens))
-    return [token for token in tokens[:stop] if token.role in "ANQVG"]
+    return tokens[:stop]

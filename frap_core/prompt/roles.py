@@ -43,6 +43,13 @@ def _role(context: Context, i: int) -> str:
         return "N"
     if token.text == "can" and before.role in "NIXWC" and _is_infinitive(after):
         return "V"
+    if (
+        token.in_phrase
+        and token.word.form == "s"
+        and context.opener in SINGULAR
+        and after.role == "P"
+    ):
+        return "V"  # "a bus stops at"
     if token.text == "well" and after.word.form == "ed" and after.tag != "VBD":
         return "R"
     if token.text == "pretty" and context.is_content(i + 1) and before.role != "B":

@@ -121,6 +121,8 @@ def _punctuation(pieces: tuple[Piece, ...], i: int, last_word: str) -> str:
         return '"' if piece.text in _QUOTES else ""
     if piece.text in ("&", "/", ","):
         return piece.text
+    if piece.text == "-" and lookup(last_word).among("prefix"):  # "sci - fi"
+        return ""
     return "," if piece.text in "-\u2013\u2014()\uff0c\u3001" else _STOP
 
 

@@ -41,13 +41,15 @@ def _without_style(phrase: Phrase) -> list[Token]:
         return words
     first = words[stop]
     shown = first.among("picture") or first.word.adjective >= first.word.noun
-    while stop and words[stop - 1].role == "A":  # a comma is missing: "a valley magical realism"
-        stop, shown = stop - 1, True
+    if nouns := [i for i in range(stop) if words[i].role == "N"]:
+        shown |= nouns[-1] + 1 < stop  # a comma is missing: "a valley magical realism"
+        stop = nouns[-1] + 1
     if not stop:
         return []
     head = words[stop - 1]
     sure = head.word.visible >= SURE and head.word.kind != "stuff"
-    sure &= not head.among("making", "medium", "material")
+    sure &= not head.among("making", "medium", "material", "colour")
+    sure &= head.role == "N" or head.text in ("male", "female")
     return words[:stop] if sure and (shown or head.word.plural) else []
 
 
@@ -56,7 +58,8 @@ def _without_slip(phrase: Phrase, words: list[Token]) -> list[Token]:
     if len(words) < 2 or phrase.is_compound(words[-1]):
         return words
     noun, last = words[-2:]
-    slip = last.word.visible < SURE / 2 and last.word.verb > last.word.noun and not last.lists
+    slip = last.word.visible < SURE / 2 and last.word.verb > last.word.noun
+    slip &= last.lists <= {"position"}
     sure = noun.role == "N" and noun.word.visible >= SURE and noun.word.kind != "stuff"
     sure &= bool(phrase.determiner) and not noun.among("material", "style", "picture")
     return words[:-1] if slip and sure else words

@@ -14,7 +14,9 @@ def acts(context: Context, i: int) -> bool:
     token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
     if token.word.form != "ing" or token.in_phrase:
         return False
-    rare = token.word.verb > 10 * token.word.noun and not token.lists  # "leading", "facing"
+    rare = token.word.verb > 10 * token.word.noun and not token.among(
+        "thing"
+    )  # "leading", "facing"
     if before.role != "N":
         return before.role == "B" or (rare and not context.opener and before.role != "P")
     if after.role in "DIX":
@@ -122,7 +124,7 @@ def _follows_subject(context: Context, i: int) -> bool:
     else:
         agrees = before.word.plural or (wants_verb and (context.has_plural or token.among("past")))
     votes = 2 * token.tag.startswith("VB") + (word.verb > word.noun) + (word.visible < SURE)
-    votes += 3 * (after.role in "DQ") + wants_verb + 2 * (before.word.plural and word.form != "s")
+    votes += 3 * (after.role in "DQ") + wants_verb + 2 * before.word.plural
     votes += 1 if agrees else -2
     votes -= 2 * (after.role in ".,CO") + 2 * before.among("colour", "material")
     votes -= token.among("thing") + 2 * _is_mostly_a_thing(token)

@@ -27,6 +27,8 @@ def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
         return coloured and visible >= SURE and not head.among("position", "making", "light")
     if head.among("picture", "making", "light", "medium"):
         return _is_prop(phrase, head, shaped)
+    if head.among("game") and phrase.before() == "playing" and not phrase.determiner:
+        return False
     if head.in_phrase or phrase.is_compound(head):
         return True
     if head.among("colour") and not head.among("namesake", "material"):
@@ -104,7 +106,9 @@ def _is_prop(phrase: Phrase, head: Token, shaped: bool) -> bool:
         return head.text == "lights" or (head.text == "light" and phrase.counted and plain)
     if head.among("medium"):
         placed = bool(phrase.determiner) or phrase.after() in ("in", "on") or head.word.plural
-        return placed or handled or (head.word.kind != "stuff" and bool(shaped or phrase.start))
+        if head.word.kind == "stuff":  # "on white paper", but not "blue ink" as a tag
+            return placed or handled or (phrase.start > 0 and (shaped or phrase.before() == "of"))
+        return placed or handled or shaped or phrase.start > 0
     used = phrase.before() in ("as", "like", "from", "through", "using")
     plain = (phrase.counted and not rest) or handled
     return shaped or (plain and not used) or (phrase.counted and phrase.start == 0)

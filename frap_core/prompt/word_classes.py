@@ -30,7 +30,7 @@ def closed_role(token: Token) -> str:
     if token.in_phrase and token.among("negator") and token.text != "of":
         return "P"
     if token.text.isdecimal():
-        return "Q"
+        return "A" if len(token.text) == 4 else "Q"  # "a red 1967 car"
     closed = (role for name, role in _CLOSED.items() if name in token.word.lists)
     return _FIXED.get(token.text) or next(closed, OPEN)
 
