@@ -1,34 +1,36 @@
-"""Latent nursing through one sampling run.
-
-No wrapper can hand a changed latent back to a sampler, so the moves add up in an offset E. With m
-the noise mask, the model is called on x + m²·E, E is taken off what it returns, and m·E is added to
-the result. The sampler then follows exactly the path of the latent x + m·E.
-"""
+"""Latent nursing through one sampling run."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 import torch
+from comfy.model_sampling import CONST
 from comfy.utils import ProgressBar
 from torch import Tensor
 
 from ...frap_core.attention import mean_attention
+from ...frap_core.errors import FrapError
 from ...frap_core.nursing import Nursing, nurse, plans
 from ...frap_core.nursing_losses import METHODS
 from ...frap_core.objective import Measurement
 from ...frap_core.recorder import Recorder
 from . import gradients
 from .notes import send_step
+from .offset import Offset
 from .passes import Call, Sight, Watch
 from .regions import Region
 from .stage import Stage
 
 
 class Nurse:
-    def __init__(self, stage: Stage, nursing: Nursing, noise: Tensor, mask: Tensor | None) -> None:
-        self._stage = stage
+    def __init__(self, stage: Stage, nursing: Nursing, offset: Offset) -> None:
+        if isinstance(stage.model.model_sampling, CONST):  # its samplers would rescale the offset
+            raise FrapError(
+                f"{nursing.method} needs a model that predicts noise or v, and this one is set to "
+                f"flow sampling. Bypass FRAP Divide & Bind, or the Model Sampling node."
+            )
+        self._stage, self.offset = stage, offset
         self._plans = plans(nursing, stage.schedule)
         method = METHODS[nursing.method]
         self._methods = {
@@ -46,38 +48,25 @@ class Nurse:
             for region in self._methods
         }
         self.recorders = list(self._recorders.values())
-        self._offset = torch.zeros_like(noise)
-        self._mask = torch.ones((), device=noise.device) if mask is None else mask
         self._nursed: set[int] = set()
 
-    def follow_mask(self, options: dict[str, Any]) -> None:
-        """Keep up with a mask that changes through the run, as Differential Diffusion's does."""
-        if reshape := options.get("denoise_mask_function"):
-
-            def remember(*args: Any, **kwargs: Any) -> Tensor:
-                self._mask = reshape(*args, **kwargs)
-                return self._mask
-
-            options["denoise_mask_function"] = remember
-
     def moved(self, call: Call, step: int) -> Call:
-        """The call on the moved latent. A step's first call makes that step's moves."""
+        """The guider's first call of a step makes that step's moves, and goes on from there."""
         regions = [region for region in call.regions if region in self._methods]
-        if regions and step < len(self._plans) and step not in self._nursed:
-            self._nursed.add(step)
-            self._nurse(call, step, regions)
-        return self._at(call, self._offset)
+        due = step < len(self._plans) and step not in self._nursed
+        if not (regions and due and self.offset.latent is not None):
+            return call
+        self._nursed.add(step)
+        total = self._nurse(call, step, regions)
+        call = self._at(call, total)
+        self.offset.move_to(total)
+        return call
 
-    def for_sampler(self, denoised: Tensor) -> Tensor:
-        return denoised - self._offset
+    def _at(self, call: Call, total: Tensor) -> Call:
+        return replace(call, x=call.x + self.offset.shift(total))
 
-    def for_user(self, latent: Tensor) -> Tensor:
-        return latent + self._mask * self._offset
-
-    def _at(self, call: Call, offset: Tensor) -> Call:
-        return replace(call, x=call.x + self._mask**2 * offset)
-
-    def _nurse(self, call: Call, step: int, regions: list[Region]) -> None:
+    def _nurse(self, call: Call, step: int, regions: list[Region]) -> Tensor:
+        """The offset after this step's moves."""
         plan = self._plans[step]
         first: dict[Region, Measurement] = {}
         progress = ProgressBar(plan.rounds + 1) if plan.rounds else None
@@ -94,15 +83,16 @@ class Nurse:
                     least = least.minimum(self._methods[region].score(measured))
             if progress:
                 progress.update(1)
-            return total * (self._mask > 0), least
+            return total * self.offset.mask, least
 
         variance = float(call.sigma[0]) ** 2 + self._stage.model.model_sampling.sigma_data**2
-        self._offset, made, skipped = nurse(self._offset, probe, plan, variance)
+        offset, made, skipped = nurse(self.offset.total, probe, plan, variance)
         for region, measured in first.items():
-            weights = self._offset.new_ones(len(made), region.prompt.shape[1])
+            weights = offset.new_ones(len(made), region.prompt.shape[1])
             sigma = self._stage.schedule.sigmas[step]
             self._recorders[region].add(step, sigma, measured, weights, made, skipped)
             send_step(self._stage.regions.index(region), region.layout, step, measured, weights)
+        return offset
 
     def _measure(self, call: Call, region: Region, phase: int) -> list[tuple[Measurement, Tensor]]:
         """The region's loss and gradient, or nothing where its timestep range leaves it out."""

@@ -16,6 +16,7 @@ from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
 from . import memory
 from .families import require_supported
+from .offset import Offset
 from .run import Run
 from .stage import KEY, Stage
 from .weighting import adapts
@@ -73,7 +74,7 @@ class Patch:
             if self.settings:
                 run.add_weighting(self.settings, self.strength, extra_args["model_options"])
             if self.nursing:
-                run.add_nursing(self.nursing, noise, mask)
+                run.add_nursing(self.nursing, Offset(guider, noise, mask))
             samples = run.sample(sampler, extra_args, callback)
         made = guider.inner_model.process_latent_out(samples.float())
         self.traces.append((_fingerprint(made), run.finish()))

@@ -6,11 +6,11 @@ from typing import Any
 
 from torch import Tensor
 
-from ...frap_core.errors import FrapError
 from ...frap_core.nursing import Nursing
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
 from .nursing import Nurse
+from .offset import Offset
 from .passes import Call, accelerated
 from .stage import Stage, intercepted
 from .weighting import Weighting
@@ -32,37 +32,26 @@ class Run:
         if self._stage.has_window(settings.weights_until, "Prompt weighting"):
             self._weighting = Weighting(self._stage, settings, strength)
 
-    def add_nursing(self, nursing: Nursing, noise: Tensor, mask: Tensor | None) -> None:
+    def add_nursing(self, nursing: Nursing, offset: Offset) -> None:
         if nursing.strength and self._stage.has_window(nursing.until, nursing.method):
-            nurse = Nurse(self._stage, nursing, noise, mask)
+            nurse = Nurse(self._stage, nursing, offset)
             self._nurse = nurse if nurse.recorders else None
 
     def sample(self, sampler: Any, extra_args: dict[str, Any], callback: Any) -> Tensor:
         """`sampler(extra_args, callback)` runs the host's sampler."""
         if self._weighting or self._nurse:
             extra_args = intercepted(extra_args, self._denoise)
-        if not (nurse := self._nurse):
-            return sampler(extra_args, callback)
-
-        def preview(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
-            callback(step, nurse.for_user(denoised), nurse.for_user(x), steps)
-
-        nurse.follow_mask(extra_args["model_options"])
-        return nurse.for_user(sampler(extra_args, callback and preview))
+        if self._nurse:
+            return self._nurse.offset.sample(sampler, extra_args, callback)
+        return sampler(extra_args, callback)
 
     def _denoise(self, call: Call) -> list[Tensor]:
         step = self._stage.schedule.step(float(call.sigma[0]))
-        if self._nurse and call.x.shape != self._stage.shape:
-            raise FrapError(
-                "This sampler resizes the latent as it goes (as Euler Dy and SMEA do), so FRAP "
-                "Divide & Bind cannot move it. Choose another sampler, or use FRAP Apply."
-            )
         if self._weighting:
             call = self._weighting.weighted(call, step)
         if self._nurse:
             call = self._nurse.moved(call, step)
-        outputs = self._weighting.run(call, step) if self._weighting else call.run()
-        return [*map(self._nurse.for_sampler, outputs)] if self._nurse else outputs
+        return self._weighting.run(call, step) if self._weighting else call.run()
 
     def finish(self) -> Trace:
         stage = self._stage

@@ -31,7 +31,6 @@ class Stage:
         self.model = guider.inner_model
         self.family = Family(self.model)
         self.schedule = Schedule(sigmas.tolist(), self.model.model_sampling.percent_to_sigma)
-        self.shape = noise.shape
         self.images = len(noise)
         self.device = noise.device
         self.notes = Notes()
