@@ -122,10 +122,10 @@ def test_the_sampler_shows_each_step_live_and_ends_on_the_reports_numbers(editor
         }""",
     )
     editor.page.evaluate(
-        """() => app.api.addEventListener("frap.live", () => {
+        """() => app.api.addEventListener("frap.live", ({ detail }) => {
             const sampler = app.graph.findNodesByType("FRAPKSampler")[0]
             const panel = sampler?.widgets.find(w => w.name == "frap_panel")
-            const head = panel?.element.querySelector("th")
+            const head = detail.kind == "step" && panel?.element.querySelector("th")
             if (head) (window.seen ??= []).push(head.textContent)
         })"""
     )
