@@ -2,7 +2,7 @@
 
 Its weights are inference tensors, which autograd refuses to save, and the host may stream them
 through buffers that it reuses, so a saved alias would give a wrong gradient with no error. Here no
-weight is ever saved: a linear or convolution layer is asked for its weight again on the way back.
+weight is ever saved but as a copy, and those of linear and convolution layers not at all.
 """
 
 from __future__ import annotations
@@ -10,7 +10,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -18,10 +17,11 @@ import torch
 from comfy.ldm.modules.attention import CrossAttention, attention_pytorch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
-from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
-AFFINE = (functional.linear, functional.conv2d)
+from ...frap_core.errors import FrapError
+from .affine import AFFINE, Visit
+
 LOSS_SCALE = 64.0
 """Keeps small gradients from vanishing in fp16. A power of two changes nothing else."""
 
@@ -50,16 +50,6 @@ def _own_copy(value: Any) -> Any:
     return value.detach().clone() if isinstance(value, Tensor) and not _tracked(value) else value
 
 
-@dataclass
-class _Visit:
-    """A call of a linear or convolution layer, and how many affine operations it has made."""
-
-    module: nn.Module
-    shape: torch.Size
-    dtype: torch.dtype
-    operations: int = 0
-
-
 class Tracking(TorchFunctionMode):
     """Builds a graph for what depends on a tracked tensor, and runs the rest as inference."""
 
@@ -68,34 +58,41 @@ class Tracking(TorchFunctionMode):
         self.on = True
         self.attending = False
         """Whether an attention layer is between its projections and its output."""
-        self._visit: _Visit | None = None
+        self._visit: Visit | None = None
 
     def stop(self) -> None:
         """Let the rest of the pass run without a graph."""
         self.on = False
 
-    def module_starts(self, module: nn.Module, args: tuple[Any, ...]) -> None:
-        visited = self.on and len(args) == 1
-        self._visit = _Visit(module, args[0].shape, args[0].dtype) if visited else None
+    def layer_starts(self, layer: nn.Module, args: tuple[Any, ...]) -> None:
+        visited = self.on and len(args) == 1 and _tracked(args[0])
+        self._visit = Visit(layer, args[0]) if visited else None
 
-    def module_ends(self, *_: Any) -> None:
-        self._visit = None
+    def layer_ends(self, layer: nn.Module, args: Any, output: Tensor) -> None:
+        visit, self._visit = self._visit, None
+        if visit and not _tracked(output):
+            raise FrapError(
+                f"This model's {type(layer).__name__} layers run a kernel that has no gradient. "
+                f"Use the fast preset without FRAP Divide & Bind, or load an unquantised model "
+                f"without --fast."
+            )
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
         if func.__name__ == "__get__":
-            return func(*args, **kwargs)
+            # A quantised layer would take its path for training, which saves the weight.
+            hidden = (self._visit or not self.on) and func.__self__ is Tensor.requires_grad
+            return False if hidden else func(*args, **kwargs)
         if not self.on:
             with torch.inference_mode():
                 return func(*args, **kwargs)
-        if self.attending and getattr(func, "namespace", "aten") != "aten":
-            with torch.no_grad():  # a kernel such as Flash Attention's would fail on the way back
+        foreign = self.attending and getattr(func, "namespace", "aten") != "aten"
+        if foreign or (self._visit and _tracked(kwargs.get("out"))):
+            # Flash Attention's kernel would fail on the way back, and fp8 layers clamp in place.
+            with torch.no_grad():
                 return func(*args, **kwargs)
-        if self._visit and func in AFFINE:
-            self._visit.operations += 1
-            if _tracked(args[0]):
-                place = self._visit, self._visit.operations
-                return _Affine.apply(args[0], place, lambda x: func(x, *args[1:], **kwargs))
+        if self._visit and func in AFFINE and _tracked(x := self._visit.count(args[0])):
+            return self._visit.apply(x, lambda: func(*args, **kwargs))
         tensors = list(_tensors((*args, *kwargs.values())))
         in_place = func.__name__ == "__setitem__" or re.fullmatch(r".*[^_]_", func.__name__)
         written = 1 if in_place else 0
@@ -107,47 +104,6 @@ class Tracking(TorchFunctionMode):
                 return func(*args, **kwargs)
         with torch.no_grad() if any(t.requires_grad for t in tensors) else nullcontext():
             return func(*args, **kwargs)
-
-
-class _Affine(torch.autograd.Function):
-    """A linear or convolution operation that saves nothing."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, place: tuple[_Visit, int], run: Any) -> Tensor:
-        ctx.place = place
-        return run(x)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, None, None]:
-        visit, number = ctx.place
-        blank = gradient.new_empty(visit.shape, dtype=visit.dtype)
-        with torch.inference_mode(), _Transposing(number, gradient) as transposing:
-            visit.module(blank)
-        return transposing.result, None, None
-
-
-class _Transposing(TorchFunctionMode):
-    """While a module runs again, swaps its nth affine operation for that operation's transpose."""
-
-    def __init__(self, number: int, gradient: Tensor) -> None:
-        super().__init__()
-        self._left, self._gradient = number, gradient
-        self.result: Tensor
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        self._left -= func in AFFINE
-        if func not in AFFINE or self._left:
-            return func(*args, **(kwargs or {}))
-        options = {name: value for name, value in (kwargs or {}).items() if name != "bias"}
-        x, weight = args[:2]
-        with torch.inference_mode(False), torch.no_grad():
-            if func is functional.linear:
-                self.result = self._gradient @ weight
-            else:
-                self.result = nn.grad.conv2d_input(
-                    x.shape, weight, self._gradient, *args[3:], **options
-                )
-        return torch.empty_like(self._gradient)
 
 
 class _Bridge:
@@ -206,8 +162,8 @@ def tracking(unet: nn.Module, options: dict[str, Any]) -> Iterator[Tracking]:
             if isinstance(module, CrossAttention):
                 _Bridge(module, mode, scope)
             elif hasattr(module, "in_features") or isinstance(module, nn.Conv2d):
-                scope.enter_context(module.register_forward_pre_hook(mode.module_starts))
-                scope.enter_context(module.register_forward_hook(mode.module_ends, prepend=True))
+                scope.enter_context(module.register_forward_pre_hook(mode.layer_starts))
+                scope.enter_context(module.register_forward_hook(mode.layer_ends, prepend=True))
         # ControlNet, FreeU and other patches write over activations.
         scope.enter_context(saved_tensors_hooks(lambda t: t.detach().clone(), lambda t: t))
         yield scope.enter_context(mode)

@@ -6,6 +6,7 @@ from typing import Any
 
 from torch import Tensor
 
+from ...frap_core.errors import FrapError
 from ...frap_core.nursing import Nursing
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
@@ -46,6 +47,11 @@ class Run:
         return sampler(extra_args, callback)
 
     def _denoise(self, call: Call) -> list[Tensor]:
+        if len(call.x) != self._stage.images:
+            raise FrapError(
+                "A model patch samples the batch in parts (as Context Windows does), so FRAP "
+                "cannot tell which image is which. Bypass that patch, or use the stock KSampler."
+            )
         step = self._stage.schedule.step(float(call.sigma[0]))
         if self._weighting:
             call = self._weighting.weighted(call, step)

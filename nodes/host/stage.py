@@ -44,7 +44,9 @@ class Stage:
 
     def has_window(self, until: float, what: str) -> bool:
         """Whether there is something to do before `until`, with a note if the run starts later."""
-        if self.regions and not self.schedule.window(until):
+        # By the first sigma, because an inversion's schedule rises into the window.
+        inside = self.schedule.steps and self.schedule.sigmas[0] > self.schedule.sigma_at(until)
+        if self.regions and not inside:
             self.notes.add(
                 f"{what} was skipped: it acts in the first {until:.0%} of the noise schedule, and "
                 f"this run starts after that. That is normal in a second pass; else raise denoise."

@@ -37,7 +37,7 @@ def test_a_prompt_that_was_never_parsed(unused, node):
 
 
 def test_a_misspelt_object(tiny):
-    with pytest.raises(ValueError, match='"teapto".*Did you mean "teapot"'):
+    with pytest.raises(ValueError, match=r'"teapto".*Did you mean "teapot"'):
         tiny.parse("a red teapot", "teapto")
 
 

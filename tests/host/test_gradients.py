@@ -1,11 +1,21 @@
 """Both gradients, against finite differences and autograd on the stock UNet."""
 
+import json
+
 import pytest
 import torch
+from torch.nn.functional import linear
 
 from dev import host
 
 CLOSE = 0.005
+
+
+def move(rig):
+    """What Divide & Bind's first update does to the latent that the UNet is given."""
+    watched, passes = rig.watching()
+    watched.run("divide_and_bind", steps=1)
+    return passes[-1]["x"][0] - passes[0]["x"][0]
 
 
 def test_the_exact_gradient_equals_finite_differences(rig):
@@ -36,7 +46,7 @@ def test_the_trace_gives_the_cosine_between_the_two(tiny):
 def test_weights_streamed_through_one_buffer(make_tiny, family):
     """As dynamic VRAM does: a layer computes from a shared buffer, which is then written over."""
     rig = make_tiny(family)
-    expected = rig.finite_differences()
+    expected, moved = rig.finite_differences(), move(rig)
     with torch.inference_mode():
         buffers = {"weight": torch.empty(2**19), "bias": torch.empty(2**12)}
 
@@ -52,6 +62,7 @@ def test_weights_streamed_through_one_buffer(make_tiny, family):
             module.weight_function, module.bias_function = [stream("weight")], [stream("bias")]
             module.register_forward_hook(spoil)
     assert rig.error(rig.gradient(), expected) < CLOSE
+    assert rig.error(move(rig), moved) < CLOSE
 
 
 def with_lora(rig):
@@ -72,11 +83,12 @@ def test_the_gradient_includes_a_lora(make_tiny):
     expected = rig.finite_differences()
     assert rig.error(rig.gradient(), expected) < CLOSE
     assert rig.error(base.gradient(), expected) > 0.1
+    assert rig.error(move(rig), move(base)) > 0.1
 
 
 def test_low_vram_with_a_lora_applied_on_the_fly(make_tiny):
     rig = with_lora(make_tiny())
-    expected = rig.finite_differences()
+    expected, moved = rig.finite_differences(), move(rig)
     model = rig.model.clone()
 
     def offload(executor, patcher, *args, **kwargs):
@@ -86,6 +98,7 @@ def test_low_vram_with_a_lora_applied_on_the_fly(make_tiny):
 
     model.add_wrapper("prepare_sampling", offload)
     assert rig.error(rig.using(model).gradient(), expected) < CLOSE
+    assert rig.error(move(rig.using(model)), moved) < CLOSE
     attention = model.model.diffusion_model.middle_block[1].transformer_blocks[0].attn2
     assert attention.to_q.weight_function
 
@@ -94,6 +107,78 @@ def test_fp8_weights(make_tiny):
     rig = make_tiny(dtype=torch.float8_e4m3fn)
     assert next(rig.model.model.diffusion_model.parameters()).dtype == torch.float8_e4m3fn
     assert rig.error(rig.gradient(), rig.finite_differences()) < CLOSE
+
+
+def linear_layers(rig):
+    blocks = rig.model.model.diffusion_model.named_modules()
+    return [m for name, m in blocks if "transformer_blocks" in name and hasattr(m, "in_features")]
+
+
+def quantised(layer):
+    """The layer as a checkpoint with scaled fp8 weights loads it. Hosts differ in the format."""
+    import comfy.ops
+
+    kind = {"format": "float8_e4m3fn"}
+    ops = comfy.ops.mixed_precision_ops({"it": kind}, torch.float32)
+    state = {"weight": (layer.weight.float() * 4).to(layer.weight.dtype)}
+    state |= {"weight_scale": torch.tensor(0.25), "input_scale": torch.tensor(1.0)}
+    state |= {"comfy_quant": torch.tensor(list(json.dumps(kind).encode()), dtype=torch.uint8)}
+    state |= {} if layer.bias is None else {"bias": layer.bias.float()}
+    new = ops.Linear(layer.in_features, layer.out_features, layer.bias is not None, "cpu")
+    torch.nn.ModuleDict({"it": new}).load_state_dict(
+        {f"it.{name}": value for name, value in state.items()}, strict=False
+    )
+    return new
+
+
+@pytest.mark.parametrize("kind", ["fast", "quantised"])
+def test_layers_that_multiply_in_fp8(make_tiny, kind, caplog):
+    """They round their input too, which has no slope: the gradient passes straight through it."""
+    rig, plain = (make_tiny(dtype=torch.float8_e4m3fn) for _ in range(2))
+    import comfy.ops
+
+    unrounded = rig.gradient()
+    for layer in linear_layers(plain):
+        layer.register_forward_pre_hook(
+            lambda _, args: args[0] + (args[0].to(torch.float8_e4m3fn).float() - args[0]).detach()
+        )
+    with torch.inference_mode():
+        for layer in linear_layers(rig):
+            if kind == "fast":
+                layer.__class__ = comfy.ops.fp8_ops.Linear
+                layer.reset_parameters()
+                layer.eval()
+            else:
+                new = quantised(layer)
+                layer.__class__, layer.__dict__ = type(new), new.__dict__
+    caplog.set_level("INFO")
+    expected = plain.gradient()
+    assert rig.error(rig.gradient(), expected) < CLOSE < rig.error(unrounded, expected)
+    assert "Exception" not in caplog.text
+
+
+def test_a_layer_with_no_gradient_is_refused_by_name(make_tiny):
+    """As --fast cublas_ops and some quantising packs have."""
+    rig = make_tiny()
+    layer = linear_layers(rig)[0]
+    layer.forward = lambda x: (x @ layer.weight.T).detach()
+    with pytest.raises(ValueError, match=r"no gradient.*fast preset"):
+        rig.run("divide_and_bind")
+    assert rig.steps(settings=rig.settings(weights_gradient="keys_only"))[0]["updates"] == 1
+
+
+def test_a_lora_that_runs_beside_its_layers(make_tiny):
+    """As the bypass LoRA loader's does, in place of changing their weights."""
+    rig, generator = make_tiny(), torch.Generator().manual_seed(1)
+    without = rig.gradient()
+    for layer in linear_layers(rig):
+        shapes = (2, layer.in_features), (layer.out_features, 2)
+        down, up = (0.2 * torch.randn(shape, generator=generator) for shape in shapes)
+        layer.forward = lambda x, base=layer.forward, down=down, up=up: (
+            base(x) + linear(linear(x, down), up)
+        )
+    expected = rig.finite_differences()
+    assert rig.error(rig.gradient(), expected) < CLOSE < rig.error(without, expected)
 
 
 @pytest.mark.parametrize("kind", ["exact", "keys_only"])
@@ -127,14 +212,16 @@ def test_controlnet_with_its_residuals_held(tiny, controlled):
 
 
 @pytest.mark.parametrize("backend", ["sub_quad", "split", "pytorch", "basic"])
-def test_every_attention_back_end_gives_the_same_weights(tiny, preset, backend, monkeypatch):
+def test_every_attention_back_end_gives_the_same_weights(tiny, method, backend, monkeypatch):
     from comfy.ldm.modules import attention
 
-    expected = tiny.steps(preset=preset)[-1]["weights"]
+    picture, expected = tiny.run(method)
     monkeypatch.setattr(
         attention, "optimized_attention", getattr(attention, f"attention_{backend}")
     )
-    assert tiny.steps(preset=preset)[-1]["weights"] == pytest.approx(expected, abs=1e-4)
+    again, found = tiny.run(method)
+    weights = [report["images"][0]["steps"][-1]["weights"] for report in (found, expected)]
+    assert weights[0] == pytest.approx(weights[1], abs=1e-4) and tiny.error(again, picture) < 1e-4
 
 
 def test_an_attention_override_that_has_no_gradient(tiny):

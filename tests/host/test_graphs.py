@@ -1,4 +1,4 @@
-"""The graphs that people already have: samplers, conditioning nodes, masks and stock patches."""
+"""The graphs that people already have: samplers, conditioning nodes and masks."""
 
 import pytest
 import torch
@@ -46,11 +46,16 @@ def test_cfg_1(tiny, method):
     tiny.holds(method, cfg=1.0)
 
 
-def custom_sample(rig, guider, latent):
+def custom_sample(rig, guider, latent, sigmas=None):
     host.load_extras("custom_sampler")
     (noise,) = host.call("RandomNoise", noise_seed=3)
     (sampler,) = host.call("KSamplerSelect", sampler_name="euler")
-    inputs = {"noise": noise, "guider": guider, "sampler": sampler, "sigmas": rig.sigmas()}
+    inputs = {
+        "noise": noise,
+        "guider": guider,
+        "sampler": sampler,
+    }
+    inputs["sigmas"] = rig.sigmas() if sigmas is None else sigmas
     return host.call("SamplerCustomAdvanced", latent_image=latent, **inputs)[0]
 
 
@@ -261,59 +266,56 @@ def test_one_patched_model_in_several_samplers(tiny, method):
     assert rig.report_of({"samples": first})["objects"][0]["noun"] == "cat"
 
 
-def test_controlnet_with_pag(tiny, method, controlled):
-    host.load_extras("pag")
-    rig = tiny.patched("PerturbedAttentionGuidance")
-    positive, negative = controlled(rig, rig.parse(), rig.encode("blurry"))
-    conds = {"positive": positive, "negative": negative}
-    rig.holds(method, **conds)
-    both = rig.run(method, **conds)[0]
-    assert rig.error(both, rig.run(method)[0]) > 1e-3
-    assert rig.error(both, tiny.run(method, **conds)[0]) > 1e-4
-
-
 @pytest.mark.parametrize(
-    ("extra", "node"),
+    ("node", "area"),
     [
-        ("sag", "SelfAttentionGuidance"),
-        ("model_advanced", "RescaleCFG"),
-        ("cfg", "CFGZeroStar"),
-        ("tcfg", "TCFG"),
-        ("apg", "APG"),
+        ("ConditioningSetArea", {"width": 256, "height": 72, "x": 40, "y": 8}),
+        ("ConditioningSetAreaPercentage", {"width": 0.6, "height": 0.9, "x": 0.3, "y": 0.1}),
     ],
+    ids=["past the edge", "in percent"],
 )
-def test_other_stock_patches(tiny, method, extra, node):
-    host.load_extras(extra)
-    rig = tiny.patched(node, **{"norm_threshold": 0.1} if node == "APG" else {})
-    rig.holds(method)
-    assert not torch.equal(rig.run(method)[0], tiny.run(method)[0])
+def test_an_area_that_the_host_has_to_work_out(tiny, method, node, area):
+    tiny.holds(method, positive=host.call(node, conditioning=tiny.parse(), **area)[0])
 
 
-@pytest.mark.parametrize("node", ["EasyCache", "LazyCache"])
-def test_a_cache_never_sees_a_watched_pass(tiny, method, node):
-    host.load_extras("easycache")
-    rig = tiny.patched(node, reuse_threshold=3.0, start_percent=0.0)
-    inputs = {"steps": 12, "candidates": 2}
-    assert torch.equal(rig.run(method, strength=0, steps=12)[0], rig.ksampler(steps=12))
-    (picture, cached), (plain, full) = rig.run(method, **inputs), tiny.run(method, **inputs)
-    assert cached["images"][0]["candidates"] == full["images"][0]["candidates"]
-    assert cached["images"][0]["steps"][0] == full["images"][0]["steps"][0]
-    assert picture.isfinite().all() and not torch.equal(picture, plain)
+def test_a_prompt_that_fills_what_the_others_leave(tiny, method):
+    host.load_extras("hooks")
+    parts = {"cond": in_area(tiny.encode("a photo"), 0), "cond_DEFAULT": tiny.parse()}
+    (positive,) = host.call("ConditioningSetDefaultCombine", **parts)
+    report = tiny.run(method, candidates=2, positive=positive)[1]
+    assert updates(report) == updates(tiny.run(method)[1]) and not report["notes"]
 
 
-def test_a_compiled_model_runs_uncompiled_only_while_watched(tiny, preset):
-    from comfy_api.torch_helpers import set_torch_compile_wrapper
+def test_one_parse_as_the_positive_and_as_an_area_of_the_negative(tiny, method):
+    positive = tiny.parse()
+    report = tiny.holds(method, positive=positive, negative=in_area(positive, 64))
+    expected = tiny.run(method)[1]["images"][0]["steps"][0]["loss"]
+    assert report["images"][0]["steps"][0]["loss"] == pytest.approx(expected, abs=1e-5)
 
-    compiled = []
 
-    def count(executor, *args, **kwargs):
-        compiled.append(type(executor.class_obj.diffusion_model).__name__ == "OptimizedModule")
-        return executor(*args, **kwargs)
+def test_an_inversion_is_the_stock_one(tiny, method):
+    """Flip Sigmas makes the noise rise."""
+    host.load_extras("custom_sampler")
+    rig, latent = tiny.applying(method), {"samples": a_picture()}
+    (sigmas,) = host.call("FlipSigmas", sigmas=tiny.sigmas(6))
+    results = [
+        custom_sample(
+            tiny, host.call("BasicGuider", model=m, conditioning=tiny.parse())[0], latent, sigmas
+        )
+        for m in (rig.model, tiny.model)
+    ]
+    assert torch.equal(results[0]["samples"], results[1]["samples"])
+    assert "starts after" in rig.report_of(results[0])["notes"][0]
 
-    model = tiny.model.clone()
-    set_torch_compile_wrapper(model, backend="eager")
-    model.add_wrapper("apply_model", count)
-    with torch.compiler.set_stance("force_eager"):
-        picture, _ = tiny.using(model).run(preset, cfg=1.0)
-    assert compiled == [False, False, True, True]
-    assert torch.equal(picture, tiny.run(preset, cfg=1.0)[0])
+
+def test_perp_neg(tiny, method):
+    host.load_extras("perpneg")
+    rig = tiny.applying(method)
+    conds = {"positive": rig.parse(), "negative": rig.encode("blurry")}
+    (guider,) = host.call(
+        "PerpNegGuider", model=rig.model, empty_conditioning=rig.encode(""), **conds
+    )
+    found, expected = rig.report_of(custom_sample(rig, guider, rig.latent())), rig.traced()[1]
+    assert updates(found) == updates(expected)
+    found, expected = (report["images"][0]["steps"][1]["weights"] for report in (found, expected))
+    assert found == pytest.approx(expected, abs=1e-4)

@@ -251,7 +251,7 @@ def reference_only(model):
         n = block.norm1(x)
         bank.append(n.detach())
         x += block.attn1(n, context=torch.cat([n, *bank[:-1]], dim=1))
-        x += block.attn2(block.norm2(x), context=context)
+        x += block.attn2(block.norm2(x), context=context).mul_(1)
         return x
 
     def twice(executor, x, *args, **kwargs):

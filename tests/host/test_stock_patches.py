@@ -1,0 +1,116 @@
+"""ComfyUI's own model patches and kinds of model."""
+
+import pytest
+import torch
+
+from dev import host, models
+
+
+def test_controlnet_with_pag(tiny, method, controlled):
+    host.load_extras("pag")
+    rig = tiny.patched("PerturbedAttentionGuidance")
+    positive, negative = controlled(rig, rig.parse(), rig.encode("blurry"))
+    conds = {"positive": positive, "negative": negative}
+    rig.holds(method, **conds)
+    both = rig.run(method, **conds)[0]
+    assert rig.error(both, rig.run(method)[0]) > 1e-3
+    assert rig.error(both, tiny.run(method, **conds)[0]) > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("extra", "node"),
+    [
+        ("sag", "SelfAttentionGuidance"),
+        ("model_advanced", "RescaleCFG"),
+        ("cfg", "CFGZeroStar"),
+        ("tcfg", "TCFG"),
+        ("apg", "APG"),
+        ("model_advanced", "ModelSamplingContinuousEDM"),
+    ],
+)
+def test_other_stock_patches(tiny, method, extra, node):
+    host.load_extras(extra)
+    inputs = {"APG": {"norm_threshold": 0.1}, "ModelSamplingContinuousEDM": {"sampling": "edm"}}
+    rig = tiny.patched(node, **inputs.get(node, {}))
+    rig.holds(method)
+    assert not torch.equal(rig.run(method)[0], tiny.run(method)[0])
+
+
+@pytest.mark.parametrize("node", ["EasyCache", "LazyCache"])
+def test_a_cache_never_sees_a_watched_pass(tiny, method, node):
+    host.load_extras("easycache")
+    rig = tiny.patched(node, reuse_threshold=3.0, start_percent=0.0)
+    inputs = {"steps": 12, "candidates": 2}
+    assert torch.equal(rig.run(method, strength=0, steps=12)[0], rig.ksampler(steps=12))
+    (picture, cached), (plain, full) = rig.run(method, **inputs), tiny.run(method, **inputs)
+    assert cached["images"][0]["candidates"] == full["images"][0]["candidates"]
+    assert cached["images"][0]["steps"][0] == full["images"][0]["steps"][0]
+    assert picture.isfinite().all() and not torch.equal(picture, plain)
+
+
+def test_a_compiled_model_runs_uncompiled_only_while_watched(tiny, preset):
+    from comfy_api.torch_helpers import set_torch_compile_wrapper
+
+    compiled = []
+
+    def count(executor, *args, **kwargs):
+        compiled.append(type(executor.class_obj.diffusion_model).__name__ == "OptimizedModule")
+        return executor(*args, **kwargs)
+
+    model = tiny.model.clone()
+    set_torch_compile_wrapper(model, backend="eager")
+    model.add_wrapper("apply_model", count)
+    with torch.compiler.set_stance("force_eager"):
+        picture, _ = tiny.using(model).run(preset, cfg=1.0)
+    assert compiled == [False, False, True, True]
+    assert torch.equal(picture, tiny.run(preset, cfg=1.0)[0])
+
+
+@pytest.mark.parametrize(
+    ("extra", "node"), [("tomesd", "TomePatchModel"), ("hypertile", "HyperTile")]
+)
+def test_patches_that_regroup_the_pixels_of_self_attention(tiny, method, extra, node):
+    """Both draw random numbers of their own, so no two runs are alike."""
+    host.load_extras(extra)
+    inputs = {"tile_size": 32, "max_depth": 1} if node == "HyperTile" else {}
+    latent = tiny.latent(256, 256)
+    finer = tiny.patched(node, **inputs)
+    picture, report = finer.run(method, latent_image=latent, cfg=1.0)
+    plain = tiny.run(method, latent_image=latent, cfg=1.0)[1]["images"][0]["steps"]
+    steps = report["images"][0]["steps"]
+    assert picture.isfinite().all() and [s["updates"] for s in steps] == [
+        s["updates"] for s in plain
+    ]
+    assert steps[0]["loss"] == pytest.approx(plain[0]["loss"], abs=1e-5)
+
+
+def test_gligen(tiny, method):
+    """Its own layers, outside the UNet, run in the middle of each block."""
+    from comfy import gligen, model_patcher
+
+    with torch.inference_mode():
+        fusers = [gligen.GatedSelfAttentionDense(32, 64, 2, 16) for _ in range(4)]
+        net = gligen.Gligen(fusers, gligen.PositionNet(64, 64), 64)
+        models.fill(net, 7)
+    box = {"text": "a cat", "width": 64, "height": 64, "x": 0, "y": 0, "clip": tiny.clip}
+    box["gligen_textbox_model"] = model_patcher.ModelPatcher(net, tiny.model.load_device, "cpu")
+    (positive,) = host.call("GLIGENTextBoxApply", conditioning_to=tiny.parse(), **box)
+    tiny.holds(method, positive=positive)
+    assert not torch.equal(tiny.run(method, positive=positive)[0], tiny.run(method)[0])
+    if method == "paper":
+        assert (
+            tiny.error(tiny.gradient(positive=positive), tiny.finite_differences(positive)) < 0.005
+        )
+
+
+def test_context_windows_are_refused_by_name(tiny, method):
+    host.load_extras("context_windows")
+    inputs = {"context_length": 2, "context_overlap": 0, "context_schedule": "standard_static"}
+    rig = tiny.patched("ContextWindowsManual", **inputs)
+    with pytest.raises(ValueError, match="Context Windows"):
+        rig.run(method, latent_image=tiny.latent(images=4))
+
+
+def test_a_distilled_unet_with_no_middle_block(make_tiny, method):
+    """As Segmind's Tiny SD and KOALA have."""
+    make_tiny(transformer_depth_middle=-2).holds(method)
