@@ -82,10 +82,11 @@ class Pair:
         if rounds is None:
             return self._run(diffusers.StableDiffusionPipeline(**self.parts)), 0
         pipe = diffusers.StableDiffusionAttendAndExcitePipeline(**self.parts)
-        update, moves = pipe._update_latent, []
+        update, moves = pipe._update_latent, 0
 
         def counted(*args: Any, **kwargs: Any) -> Tensor:
-            moves.append(None)
+            nonlocal moves
+            moves += 1
             return update(*args, **kwargs)
 
         pipe._update_latent = counted
@@ -100,7 +101,7 @@ class Pair:
             scale_factor=20 * strength,
             attn_res=tuple(side // 4 for side in self.start.shape[2:]),
         )
-        return latent, len(moves)
+        return latent, moves
 
     def _run(self, pipe: Any, **more: Any) -> Tensor:
         pipe.set_progress_bar_config(disable=True)

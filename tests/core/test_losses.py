@@ -27,7 +27,7 @@ sides, seeds = st.integers(1, 9), st.integers(0, 999)
 
 def words_of(objects=GOLDEN["objects"], kinds=CHUNK, padding=True):
     subjects = tuple(
-        Subject(Word("", (int(noun),)), tuple(Word("", (m,)) for m in modifiers))
+        Subject(Word("", (int(noun),)), tuple(Word(f"word {m}", (m,)) for m in modifiers))
         for noun, modifiers in objects.items()
     )
     return WordMaps(Layout(kinds, kinds, subjects), torch.device("cpu"), padding)
@@ -77,7 +77,7 @@ def scene(red_at):
     return logits.softmax(1)
 
 
-@pytest.mark.parametrize("binding", ["overlap", "jensen_shannon", "kullback_leibler"])
+@pytest.mark.parametrize("binding", ["contrast", "overlap", "jensen_shannon", "kullback_leibler"])
 def test_binding_rises_as_a_modifier_moves_onto_its_own_object(binding):
     scenes = torch.cat([scene(column) for column in (12, 5, 4, 3)])
     bound = -loss_of(scenes, loss_presence="none", loss_binding=binding)

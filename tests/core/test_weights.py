@@ -82,6 +82,14 @@ def test_static_weights_fall_on_objects_and_modifiers():
     assert found[1].tolist() == pytest.approx([1, 1, 1.4, 1.4, 1, 1, 1])
 
 
+def test_an_object_and_its_modifiers_can_share_one_weight():
+    weights, gradient = weights_for(weights_tokens="objects"), randn(0, 2, 7)
+    weights.update(gradient)
+    expected = torch.ones(2, 7)
+    expected[:, 2:4] = 0.6 + 0.8 * (-0.2 * gradient[:, 2:4].sum(1, keepdim=True)).sigmoid()
+    torch.testing.assert_close(weights.values, expected)
+
+
 def test_the_cosine_ignores_weights_that_cannot_move():
     one, other = randn(0, 2, 2, 7)
     expected = torch.cosine_similarity(one[:, FREE], other[:, FREE])

@@ -93,7 +93,7 @@ def random_attention(seed, spread):
 
 
 @pytest.mark.parametrize(("phase", "w"), [(0, 1), (1, 5), (2, 10)])
-@pytest.mark.parametrize("spread", [0.3, 2.0], ids=["low floor", "high floor"])
+@pytest.mark.parametrize("spread", [0.3, 2.0], ids=["flat maps", "varied maps"])
 @pytest.mark.parametrize("subjects", [SUBJECTS, SUBJECTS[:1], SUBJECTS[1:2], SUBJECTS[2:]])
 def test_divide_and_binds_loss(sd15, subjects, spread, phase, w):
     attention, fine = random_attention(0, spread), random_attention(1, spread)
