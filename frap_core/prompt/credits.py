@@ -20,12 +20,6 @@ def is_style(token: Token) -> bool:
     return made_up and token.word.kind != "being" and bool(_MOVEMENT.fullmatch(token.text))
 
 
-def is_name(token: Token) -> bool:
-    """Whether a word has no everyday meaning: "gandalf", or a misspelling."""
-    word = token.word
-    return not (word.noun or word.verb or word.adjective or word.adverb or word.lists)
-
-
 def is_credit(phrase: Phrase) -> bool:
     """An artist, a camera or a program: "by Ann Lee and Tom Hill", "in the style of a comic"."""
     sentence, start = phrase.sentence, phrase.start
@@ -42,14 +36,14 @@ def is_credit(phrase: Phrase) -> bool:
         return False
     if len(lead) == 1 or is_style(sentence[start - 2]) or sentence[start - 2].among("credit"):
         return True
-    return any(map(is_name, phrase.words))
+    return any(token.word.is_name for token in phrase.words)
 
 
 def is_artist(sentence: Sentence, after_credit: bool) -> bool:
     """Whether a tag is one more name in a list of them: "by Ann Lee, Greg Staples"."""
     if not 2 <= len(sentence) <= 4 or any(token.role not in "NA" for token in sentence):
         return False
-    names = [is_name(token) or token.word.guessed for token in sentence]
+    names = [token.word.is_name or token.word.guessed for token in sentence]
     return all(names) or (after_credit and any(names[:-1]))
 
 

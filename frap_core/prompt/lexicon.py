@@ -18,10 +18,10 @@ DATA = Path(__file__).parent / "data"
 SURE, POSSIBLE = 40, 8
 """How much of a noun's use must be visible things, in percent: by itself, and with other signs."""
 
-_PLURAL = (("s", ""), ("es", ""), ("ies", "y"), ("men", "man"), ("ves", "f"))
+_S = (("s", ""), ("ies", "y"), *((f"{end}es", end) for end in ("s", "x", "z", "ch", "sh", "o")))
 _ENDINGS = {
-    "noun": _PLURAL,
-    "verb": (*_PLURAL[:3], ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")),
+    "noun": (*_S, ("men", "man"), ("ves", "f")),
+    "verb": (*_S, ("ed", ""), ("ed", "e"), ("ing", ""), ("ing", "e")),
     "adj": (("er", ""), ("er", "e"), ("est", ""), ("est", "e")),
 }
 _NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
@@ -61,6 +61,11 @@ class Lexeme:
     guessed: bool = False
     """Whether all this is only what is known of the word's end: "eyepatch"."""
 
+    @property
+    def is_name(self) -> bool:
+        """Whether it has no everyday meaning: "gandalf", or a misspelling."""
+        return not (self.noun or self.verb or self.adjective or self.adverb or self.lists)
+
     def among(self, *lists: str) -> bool:
         """Whether any of the named lists holds the word."""
         return not self.lists.isdisjoint(lists)
@@ -93,7 +98,7 @@ def listed(phrase: str) -> frozenset[str]:
     """The lists that hold a word or a phrase, or its singular."""
     phrase = phrase.replace("-", " ")
     found = set(_lists().get(phrase, ()))
-    for ending, base in _PLURAL[:3]:
+    for ending, base in _S:
         if not found and phrase.endswith(ending):
             found = _lists().get(phrase.removesuffix(ending) + base, set()) & _NOUN_LISTS
     return frozenset(found)

@@ -181,7 +181,8 @@ def _leads(sentence: Sentence, part: Sentence) -> bool:
 
 
 def _continues(last: Token, part: Sentence) -> bool:
-    describes = last.word.adjective * 2 >= last.word.noun or last.among("colour", "material")
+    describes = last.word.adjective * 2 >= last.word.noun and not last.word.is_name
+    describes |= last.among("colour", "material")
     plain = all(token.among("colour", "look", "conjunction", "adverb") for token in part)
     linked = any(token.among("conjunction") for token in part)
     return is_prose(part) or describes or plain or linked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .credits import is_name, is_style
+from .credits import is_style
 from .lexicon import POSSIBLE, SURE, lookup
 from .phrases import Phrase
 from .sentences import Token
@@ -43,7 +43,7 @@ def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
         return owned or ((coloured or outlined or _has_part(modifiers)) and visible >= POSSIBLE)
     if head.among("abstract", "praise"):
         return coloured and visible >= SURE
-    if is_name(head):
+    if head.word.is_name:
         return shaped or phrase.counted or _is_treated_as_thing(phrase)
     return (coloured and head.word.plural) or _is_likely(phrase, head, modifiers, shaped)
 
