@@ -5,6 +5,7 @@ import { after, element, isLinked, widgetOf } from "./dom.js";
 import { Panel } from "./panel.js";
 import { recall } from "./recall.js";
 
+const TEXT_HEIGHT = 110;
 const DISPLAYING = ["FRAPKSampler", "FRAPSelectLatent", "FRAPGetTrace", "FRAPInspect"];
 
 /** The node for an id such as "7", "12:7" (inside subgraph node 12) or "<subgraph's id>:7". */
@@ -85,6 +86,7 @@ app.registerExtension({
     if (DISPLAYING.includes(node.comfyClass)) Panel.on(node);
     if (node.comfyClass === "FRAPParsePrompt") {
       const panel = Panel.on(node, "Run the workflow to see the prompt's objects here.");
+      widgetOf(node, "text").options.getMinHeight = () => TEXT_HEIGHT; // or a long panel takes it
       for (const name of ["text", "objects"]) {
         after(widgetOf(node, name), "callback", () => panel.draw());
       }

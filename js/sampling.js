@@ -2,7 +2,7 @@
 import { chip, element } from "./dom.js";
 
 const ADVICE =
-  "Try more candidates, a higher strength or the strong preset, or name it earlier in the prompt.";
+  "Try more candidates, a higher strength or the strong preset, or move words earlier in the prompt.";
 const range = (length) => Array.from({ length }, (_, index) => index);
 
 /** One image of the batch is shown at a time: `pick(image)` asks for another. */
