@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import argparse
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -33,6 +35,9 @@ METHODS: dict[str, Method] = {
     "paper_selection": _paper(weights_mode="off"),
     "fast_weights": Method("fast", candidates=1),
     "fast_selection": Method("fast", {"weights_mode": "off"}),
+    "fast_no_binding": Method("fast", {"loss_binding": "none"}),
+    "fast_weights_no_binding": Method("fast", {"loss_binding": "none"}, candidates=1),
+    "fast_with_fresh_noise": Method("fast", {"selection_with_fresh_noise": True}),
     "attend_and_excite": Method(nursing={"method": "attend_and_excite"}),
     "divide_and_bind": Method(nursing={"method": "divide_and_bind"}),
     "divide_only": Method(nursing={"method": "divide_and_bind", "binding": False}),
@@ -48,6 +53,21 @@ METHODS: dict[str, Method] = {
     "window_10": _paper(weights_until=0.2),
     "window_all": _paper(weights_until=1.0),
 }
+
+
+def add_option(
+    parser: argparse.ArgumentParser, default: str, known: Collection[str] = METHODS.keys()
+) -> None:
+    """--methods, as a list of names."""
+
+    def names(text: str) -> list[str]:
+        asked = list(known) if text == "all" else [name.strip() for name in text.split(",")]
+        if unknown := [name for name in asked if name not in known]:
+            raise argparse.ArgumentTypeError(f'no method "{unknown[0]}". Use: {", ".join(known)}')
+        return list(dict.fromkeys(asked))
+
+    help = f"all, or a comma-separated list of: {', '.join(known)} (default: {default})"
+    parser.add_argument("--methods", type=names, default=default, help=help)
 
 
 def generate(

@@ -27,6 +27,10 @@ class Subject:
     noun: Word
     modifiers: tuple[Word, ...] = ()
 
+    @property
+    def positions(self) -> list[int]:
+        return [position for word in (self.noun, *self.modifiers) for position in word.positions]
+
 
 @dataclass(frozen=True)
 class Layout:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 PIXELS = (-2, -1)
 TINY = 1e-12
@@ -38,6 +39,12 @@ def pixel_distributions(nouns: Tensor, modifiers: Tensor) -> tuple[Tensor, Tenso
 def overlap(p: Tensor, q: Tensor) -> Tensor:
     """FRAP eq. 7: the mean of the smaller probability. (image, pair, pixel) -> (image, pair)."""
     return torch.minimum(p, q).mean(dim=-1)
+
+
+def correlations(modifiers: Tensor, nouns: Tensor) -> Tensor:
+    """Pearson's correlation over pixels, which no map's size sways. -> (image, modifier, noun)."""
+    m, n = (maps.flatten(2) - maps.mean(dim=PIXELS)[..., None] for maps in (modifiers, nouns))
+    return normalize(m, dim=2) @ normalize(n, dim=2).mT
 
 
 def kullback_leibler(p: Tensor, q: Tensor) -> Tensor:

@@ -90,7 +90,7 @@ class SynGen(Method):
 
         outside = torch.tensor([kind == "text" for kind in layout.kinds]).repeat(words.objects, 1)
         for row, subject in zip(outside, layout.subjects, strict=True):
-            row[[p for word in (subject.noun, *subject.modifiers) for p in word.positions]] = False
+            row[subject.positions] = False
         means = outside / outside.sum(dim=1, keepdim=True).clamp_min(1)
         self._mean_outside = means.to(device)[words.owners]
 

@@ -11,6 +11,14 @@ from .errors import FrapError
 
 STRIDE = 64
 """Candidate k of the image with noise index i is noise index i + 64k, whatever the batch size."""
+MOST = 32
+JUDGING_STEPS = 0.5
+"""The pass that judges a candidate costs at most this much of a guided step."""
+
+
+def affordable(budget: float, steps: int, trial_steps: int) -> int:
+    """How many candidates, each run for `trial_steps`, cost `budget` times a run of `steps`."""
+    return min(MOST, int(budget * steps / (trial_steps + JUDGING_STEPS)))
 
 
 def noise_indices(images: Sequence[int], candidates: int) -> list[list[int]]:
@@ -27,4 +35,4 @@ def noise_indices(images: Sequence[int], candidates: int) -> list[list[int]]:
 
 def winners(losses: Tensor) -> Tensor:
     """The candidate with the lowest finite loss; the earliest on a tie. (image, k) -> (image,)."""
-    return losses.nan_to_num(torch.inf, neginf=torch.inf).argmin(dim=1)
+    return losses.nan_to_num(torch.inf, torch.inf, torch.inf).argmin(dim=1)

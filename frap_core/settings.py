@@ -49,13 +49,18 @@ class Settings(Checked):
         "adaptive: each token's weight follows the loss. static: objects and modifiers get "
         "weights_static. off: the plain prompt, leaving only the choice of noise.",
     )
+    weights_tokens: str = choice(
+        ("objects", "all"),
+        "objects: an object and its modifiers share one weight, and other words keep theirs. all: "
+        "every token has its own, as in the paper.",
+    )
     weights_gradient: str = choice(
         ("keys_only", "exact"),
         "keys_only: through the attention keys, nearly free. exact: back through the UNet, as the "
         "paper does, which takes more time and memory.",
     )
     weights_step_size: float = number(
-        1.0, 0.0, 100.0, "How fast weights move: the paper's η, at 50 steps."
+        4.0, 0.0, 100.0, "How fast weights move: the paper's η, at 50 steps."
     )
     weights_updates: int = number(
         1, 1, 6, "Updates a step. Each one past the first runs the prompt through the UNet again."
@@ -64,19 +69,19 @@ class Settings(Checked):
         0.5, 0.0, 1.0, "Weights act until this share of the noise schedule: 0.5 is 25 of 50 steps."
     )
     weights_range: float = number(
-        0.4, 0.0, 1.0, "At strength 1, an adaptive weight stays within this distance of 1."
+        0.2, 0.0, 1.0, "At strength 1, an adaptive weight stays within this distance of 1."
     )
     weights_static: float = number(1.4, 0.0, 3.0, "The weight that the static mode gives.")
 
     loss_presence: str = choice(
-        ("mean_peak", "worst_peak", "log_peak", "total_variation", "none"),
-        "How an object counts as present: by the attention peaks of all objects (the paper), by "
-        "the weakest alone, by the logarithm of the raw peaks, or by the maps' total variation.",
+        ("log_peak", "mean_peak", "worst_peak", "total_variation", "none"),
+        "How objects count as present: by the logarithm of their raw attention peaks, by the mean "
+        "of their sharpened peaks (the paper), by the weakest alone, or by total variation.",
     )
     loss_binding: str = choice(
-        ("overlap", "jensen_shannon", "kullback_leibler", "none"),
-        "How a modifier counts as bound to its object: by their maps' overlap (the paper), or by "
-        "a divergence between them.",
+        ("contrast", "overlap", "jensen_shannon", "kullback_leibler", "none"),
+        "How a modifier counts as bound: by how much more its map is like its object's than the "
+        "other objects', by overlap with its object's (the paper), or by a divergence from it.",
     )
     loss_binding_weight: float = number(
         1.0, 0.0, 100.0, "How much binding counts beside presence: the paper's λ."
@@ -103,12 +108,25 @@ class Settings(Checked):
         "Run as many candidates at once as fit in memory. Off: one at a time, which needs no more "
         "memory than plain sampling.",
     )
+    selection_budget: float = number(
+        0.0,
+        0.0,
+        4.0,
+        "Above 0, try more noises than candidates asks for, as many as cost this share of a plain "
+        "run's time, up to 32.",
+    )
+    selection_with_fresh_noise: bool = switch(
+        False,
+        "Also choose when the sampler adds fresh noise at each step (ancestral, SDE, LCM), which "
+        "drowns the starting noise.",
+    )
 
 
 PRESETS = {
     "fast": Settings(),
     "paper": Settings(
         weights_mode="adaptive",
+        weights_tokens="all",
         weights_gradient="exact",
         weights_step_size=1.0,
         weights_updates=1,
@@ -122,7 +140,10 @@ PRESETS = {
         selection_until=0.3,
         selection_steps=0,
         selection_batched=True,
+        selection_budget=0.0,
+        selection_with_fresh_noise=True,
     ),
+    "strong": Settings(selection_budget=0.9),
 }
 
 

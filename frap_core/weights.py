@@ -34,7 +34,8 @@ class TokenWeights:
         self.prompt = prompt
         self.direction = prompt.float() - empty.float()
         self._static = settings.weights_mode == "static"
-        if self._static:
+        self._ties = _ties(layout, prompt) if settings.weights_tokens == "objects" else None
+        if self._static or self._ties is not None:
             moving = [position for word in layout.words for position in word.positions]
         else:
             moving = [i for i, kind in enumerate(layout.kinds) if kind == "text"]
@@ -65,7 +66,10 @@ class TokenWeights:
         """FRAP eq. 10, from the weights' gradient. An image whose gradient is not finite keeps its
         weights. -> (image,), true where they were updated."""
         share = self._alpha.sigmoid()
-        moved = self._alpha - self._step_size * gradient * self._reach * 2 * share * (1 - share)
+        slope = gradient * self._reach * 2 * share * (1 - share)
+        if self._ties is not None:
+            slope = slope @ self._ties.T @ self._ties
+        moved = self._alpha - self._step_size * slope
         finite = moved.isfinite().all(dim=1)
         self._alpha = torch.where(finite[:, None], moved, self._alpha)
         return finite
@@ -74,6 +78,14 @@ class TokenWeights:
         """How well two gradients agree on the weights that can move. -> (image,)."""
         one, other = one * (self._reach != 0), other * (self._reach != 0)
         return (one * other).sum(dim=1) / (one.norm(dim=1) * other.norm(dim=1))
+
+
+def _ties(layout: Layout, prompt: Tensor) -> Tensor:
+    """A token takes the mean α of the objects that it names or describes. -> (object, token)."""
+    ties = torch.zeros(len(layout.subjects), prompt.shape[1])
+    for row, subject in zip(ties, layout.subjects, strict=True):
+        row[subject.positions] = 1
+    return (ties / ties.sum(dim=0).clamp_min(1)).to(prompt.device)
 
 
 @torch.inference_mode(False)

@@ -7,6 +7,7 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io
 
+from ..frap_core.selection import MOST
 from ..frap_core.settings import PRESETS
 from .host.sampling import stock
 
@@ -67,7 +68,7 @@ def candidates_input() -> Any:
         "candidates",
         default=4,
         min=1,
-        max=32,
+        max=MOST,
         tooltip="Starting noises to try for each image. 1 keeps KSampler's own noise.",
     )
 

@@ -14,7 +14,7 @@ from torch.nn.functional import interpolate
 
 from ...frap_core.attention import mean_attention
 from ...frap_core.objective import Objective
-from ...frap_core.selection import noise_indices, winners
+from ...frap_core.selection import affordable, noise_indices, winners
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Choice, Trace
 from . import memory
@@ -27,6 +27,8 @@ NOISELESS = re.compile(
     r"|heun|heunpp2|exp_heun_2_x0|dpm_2|lms|dpm_fast|ipndm(_v)?|deis|ddim|uni_pc(_bh2)?"
 )
 """Samplers that add no noise and treat each row of a batch by itself."""
+FRESH_NOISE = re.compile(r"ancestral|sde|ddpm|lcm|seeds_|sa_solver")
+"""Samplers that are known to add noise. One from another pack may match neither pattern."""
 PER_IMAGE_INPUTS = ("control", "mask", "concat_latent_image", "gligen")
 PREVIEW_SIDE = 64
 
@@ -42,7 +44,7 @@ class Selector:
         self, settings: Settings, candidates: int, sampler: str, images: list[int], trace: Trace
     ) -> None:
         self.settings, self.sampler = settings, sampler
-        self.table = noise_indices(images, candidates)
+        self.images, self.candidates = images, candidates
         self.trace = trace
         self.indices: list[int] | None = None
 
@@ -66,14 +68,14 @@ class Selector:
             trial = _Trial(stage, self.settings, executor, guider, sigmas, latent, mask)
             with memory.advice_when_full("Lower candidates, the batch size or the picture's size."):
                 choice = self._choose(trial, {**extra_args, "model_options": options}, callback)
-        if choice:
-            self.indices = [self.table[k][image] for image, k in enumerate(choice.chosen)]
         self.trace = Trace(stage.images, stage.layout, choice=choice, notes=stage.notes.texts)
         return latent
 
     def _choose(self, trial: _Trial, extra_args: dict[str, Any], callback: Any) -> Choice | None:
         latent, stage = trial.latent, trial.stage
-        indices = [index for row in self.table for index in row]
+        more = affordable(self.settings.selection_budget, stage.schedule.steps, trial.steps)
+        table = noise_indices(self.images, max(self.candidates, more))
+        indices = [index for row in table for index in row]
         noises = comfy.sample.prepare_noise(latent, extra_args["seed"], indices)
         batches = noises.split(len(latent) * self._at_once(trial))
         losses, previews = [], []
@@ -88,11 +90,12 @@ class Selector:
             losses.append(judged[0])
             previews.append(_preview(judged[1], stage.model.latent_format))
         scores, views = (
-            torch.cat(parts).unflatten(0, (len(self.table), -1)).transpose(0, 1).contiguous().cpu()
+            torch.cat(parts).unflatten(0, (len(table), -1)).transpose(0, 1).contiguous().cpu()
             for parts in (losses, previews)
         )
         chosen = winners(scores).int()
-        send_live(lambda: {"kind": "choice", "of": len(self.table), "chosen": chosen.tolist()})
+        self.indices = [table[k][image] for image, k in enumerate(chosen)]
+        send_live(lambda: {"kind": "choice", "of": len(table), "chosen": chosen.tolist()})
         return Choice(scores.numpy(), chosen.numpy(), views.numpy())
 
     def _at_once(self, trial: _Trial) -> int:
@@ -129,10 +132,10 @@ class _Trial:
         if settings.selection_steps:
             self._sampler = comfy.samplers.sampler_object("euler").sample
             self._sigmas = _coarse_sigmas(stage, settings, sigmas)
-            self._last = settings.selection_steps
+            self.steps = settings.selection_steps
         else:
             self._sampler, self._sigmas = sampler, sigmas
-            self._last = stage.schedule.window(settings.selection_until) - 1
+            self.steps = stage.schedule.window(settings.selection_until) - 1
         self._schedule = type(stage.schedule)(self._sigmas.tolist(), stage.schedule.sigma_at)
 
     def run(
@@ -148,7 +151,7 @@ class _Trial:
             losses.append(self._objectives[sight.region](attention).loss)
 
         def denoise(call: Call) -> list[Tensor]:
-            if self._schedule.step(float(call.sigma[0])) < self._last:
+            if self._schedule.step(float(call.sigma[0])) < self.steps:
                 return call.run()
             call.probe(Watch(self.stage.regions, self.stage.family.map_blocks, see))
             raise _Judged
@@ -157,13 +160,13 @@ class _Trial:
             nonlocal denoised
             denoised = x0
             if callback:
-                done = number * (self._last + 1) + min(step, self._last)
-                callback(done, x0, x, of * (self._last + 1))
+                done = number * (self.steps + 1) + min(step, self.steps)
+                callback(done, x0, x, of * (self.steps + 1))
 
         with suppress(_Judged):
             arguments = intercepted(extra_args, denoise), progress, noise, latent, self.mask, True
             self._sampler(self.guider, self._sigmas, *arguments)
-        progress(self._last, denoised, denoised, 0)
+        progress(self.steps, denoised, denoised, 0)
         return (torch.stack(losses).mean(dim=0), denoised) if losses else None
 
 

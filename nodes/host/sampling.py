@@ -9,8 +9,9 @@ from typing import Any
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
 from . import conditioning
-from .candidates import Selector
+from .candidates import FRESH_NOISE, Selector
 from .families import require_supported
+from .notes import Notes
 from .patch import patch_of, patched, with_wrappers
 
 stock = import_module("nodes")  # ComfyUI's nodes.py, which shares its name with our folder
@@ -48,6 +49,12 @@ def select(job: Job, settings: Settings, candidates: int) -> tuple[Latent, Trace
     trace = Trace(len(images), mark.layout)
     if candidates == 1:
         return job.latent_image, trace
+    if FRESH_NOISE.search(job.sampler_name) and not settings.selection_with_fresh_noise:
+        note = (
+            f"The choice of noise was skipped: {job.sampler_name} adds fresh noise at each step, "
+            f"which drowns the starting noise. For FRAP's full effect, use euler or dpmpp_2m."
+        )
+        return job.latent_image, replace(trace, notes=Notes([note]).texts)
     selector = Selector(settings, candidates, job.sampler_name, images, trace)
     replace(job, model=with_wrappers(job.model, selector)).run()
     if selector.indices is None:
