@@ -38,7 +38,8 @@ def shorten(text: str, length: int) -> str:
 
 
 def canvas(width: int, height: int) -> Figure:
-    return Figure(figsize=(width / DPI, height / DPI), dpi=DPI, facecolor="white", layout="none")
+    size = width / DPI, height / DPI
+    return Figure(size, DPI, facecolor="white", layout="none")  # type: ignore[arg-type]
 
 
 def render(figure: Figure) -> NDArray[np.uint8]:
