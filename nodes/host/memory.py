@@ -51,7 +51,7 @@ def batches_that_fit(guider: Any, shape: Sequence[int]) -> int:
     patcher = guider.model_patcher
     source = patcher if hasattr(patcher, "get_free_memory") else model_management
     each = HEADROOM * guider.inner_model.memory_required([2 * shape[0], *shape[1:]])
-    return max(1, int(source.get_free_memory(patcher.load_device) // each))
+    return int(source.get_free_memory(patcher.load_device) // each)
 
 
 @contextmanager

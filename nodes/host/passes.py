@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -111,6 +112,18 @@ def without_accelerators(options: dict[str, Any]) -> dict[str, Any]:
     }
     inner = {**options["transformer_options"], "wrappers": wrappers}
     return {**options, "transformer_options": inner}
+
+
+def hold_back_step_caches(options: dict[str, Any], while_at: Callable[[float], bool]) -> None:
+    """LazyCache skips whole steps, above any pass. `options` must be the run's own copy."""
+
+    def gate(cache: Any, executor: Any, x: Tensor, sigma: Tensor, *rest: Any) -> Tensor:
+        run = executor if while_at(float(sigma[0])) else partial(cache, executor)
+        return run(x, sigma, *rest)
+
+    by_key = options["transformer_options"]["wrappers"].get(WrappersMP.PREDICT_NOISE, {})
+    for key in by_key.keys() & ACCELERATORS:
+        by_key[key] = [partial(gate, cache) for cache in by_key[key]]
 
 
 class _Enough(BaseException):

@@ -12,7 +12,7 @@ from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
 from .nursing import Nurse
 from .offset import Offset
-from .passes import Call, accelerated
+from .passes import Call, accelerated, hold_back_step_caches
 from .stage import Stage, intercepted
 from .weighting import Weighting
 
@@ -22,6 +22,7 @@ class Run:
         self._stage = stage
         self._weighting: Weighting | None = None
         self._nurse: Nurse | None = None
+        self._until = 0.0
 
     def add_weighting(self, settings: Settings, strength: float, options: dict[str, Any]) -> None:
         """With nothing to weight, the run is still measured where that leaves the picture alone."""
@@ -32,16 +33,20 @@ class Run:
             return
         if self._stage.has_window(settings.weights_until, "Prompt weighting"):
             self._weighting = Weighting(self._stage, settings, strength)
+            self._until = max(self._until, settings.weights_until)
 
     def add_nursing(self, nursing: Nursing, offset: Offset) -> None:
         if nursing.strength and self._stage.has_window(nursing.until, nursing.method):
             nurse = Nurse(self._stage, nursing, offset)
-            self._nurse = nurse if nurse.recorders else None
+            if nurse.recorders:
+                self._nurse, self._until = nurse, max(self._until, nursing.until)
 
     def sample(self, sampler: Any, extra_args: dict[str, Any], callback: Any) -> Tensor:
         """`sampler(extra_args, callback)` runs the host's sampler."""
         if self._weighting or self._nurse:
             extra_args = intercepted(extra_args, self._denoise)
+            edge = self._stage.schedule.sigma_at(self._until)
+            hold_back_step_caches(self._stage.options, lambda sigma: sigma > edge)
         if self._nurse:
             return self._nurse.offset.sample(sampler, extra_args, callback)
         return sampler(extra_args, callback)

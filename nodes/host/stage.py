@@ -28,7 +28,7 @@ class Stage:
                 "FRAP cannot follow a model that is split over several GPUs. Bypass the MultiGPU "
                 "node, or use the stock KSampler."
             )
-        self.model = guider.inner_model
+        self.model, self.options = guider.inner_model, guider.model_options
         self.family = Family(self.model)
         self.schedule = Schedule(sigmas.tolist(), self.model.model_sampling.percent_to_sigma)
         self.images = len(noise)

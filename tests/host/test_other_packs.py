@@ -411,6 +411,18 @@ def test_tiled_diffusion_is_refused_by_name(tiny, method, together):
         rig.run(method)
 
 
+def test_a_batch_sampled_in_parts_is_refused_by_name(tiny, method):
+    """As context windows do with an animation's frames."""
+
+    def first_half(args):
+        inputs = args["input"][:1], args["sigma"][:1], args["model_options"]
+        return comfy.samplers.calc_cond_batch(args["model"], args["conds"], *inputs)
+
+    rig = using(tiny, lambda m: m.model_options.update(sampler_calc_cond_batch_function=first_half))
+    with pytest.raises(ValueError, match="Context Windows"):
+        rig.run(method, latent_image=tiny.latent(images=2))
+
+
 def test_several_gpus_are_refused_by_name(tiny, method):
     def split(executor, guider, *args):
         guider.model_options["multigpu_clones"] = {}

@@ -196,11 +196,10 @@ def pytorch_attention(monkeypatch):
 
 @pytest.mark.usefixtures("pytorch_attention")
 def test_fast_needs_at_most_a_tenth_more_memory_than_plain(sd15):
-    """With the weights, at 256 pixels."""
+    """Leaving out the weights, which are the same for both."""
     inputs = sd15.inputs(latent_image=sd15.latent(256, 256), steps=3)
-    weights = sd15.model.model_size()
     plain, fast = peak(sd15.ksampler, **inputs), peak(sd15.frap, candidates=2, **inputs)
-    assert weights + fast <= 1.1 * (weights + plain)
+    assert fast <= 1.1 * plain
 
 
 @pytest.mark.usefixtures("pytorch_attention")

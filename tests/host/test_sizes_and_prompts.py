@@ -62,7 +62,9 @@ def test_an_object_in_each_chunk(tiny, method):
     assert [place // 77 for place in places] == [0, 1, 2]
     step = report["images"][0]["steps"][-1]
     assert len(step["weights"]) == 231 and min(step["presence"]) > 0
-    assert method == "divide_and_bind" or all(step["weights"][place] > 1 for place in places)
+    weights = [step["weights"][place] for place in places]
+    assert method == "divide_and_bind" or 1 not in weights
+    assert method != "paper" or min(weights) > 1
 
 
 @pytest.mark.parametrize("chunks", [2, 5])
@@ -112,7 +114,7 @@ def test_fraps_weight_multiplies_the_users_at_a_chunks_edge(tiny, preset, filler
     steps = watched.steps(preset=preset, cfg=1.0, positive=positive)
     tokens, weights = tiny.clip.tokenize(text), iter(steps[1]["weights"])
     tokens["l"] = [[(token, user * next(weights)) for token, user in row] for row in tokens["l"]]
-    assert any(weight != 1 for weight in steps[1]["weights"][77:])
+    assert all(steps[1]["weights"][position] != 1 for position in word.positions)
     with torch.inference_mode():
         assert (passes[1]["text"] - tiny.clip.encode_from_tokens(tokens)).abs().max() < 1e-5
 

@@ -1,5 +1,7 @@
 """ComfyUI's own model patches and kinds of model."""
 
+from dataclasses import replace
+
 import pytest
 import torch
 
@@ -45,6 +47,9 @@ def test_a_cache_never_sees_a_watched_pass(tiny, method, node):
     (picture, cached), (plain, full) = rig.run(method, **inputs), tiny.run(method, **inputs)
     assert cached["images"][0]["candidates"] == full["images"][0]["candidates"]
     assert cached["images"][0]["steps"][0] == full["images"][0]["steps"][0]
+    assert [step["step"] for step in cached["images"][0]["steps"]] == [
+        step["step"] for step in full["images"][0]["steps"]
+    ]
     assert picture.isfinite().all() and not torch.equal(picture, plain)
 
 
@@ -103,12 +108,28 @@ def test_gligen(tiny, method):
         )
 
 
-def test_context_windows_are_refused_by_name(tiny, method):
-    host.load_extras("context_windows")
-    inputs = {"context_length": 2, "context_overlap": 0, "context_schedule": "standard_static"}
-    rig = tiny.patched("ContextWindowsManual", **inputs)
-    with pytest.raises(ValueError, match="Context Windows"):
-        rig.run(method, latent_image=tiny.latent(images=4))
+def test_sdxls_refiner(tiny, method):
+    """It has one text encoder, and takes the scores that its own encode node adds."""
+    from comfy import model_patcher, sd, supported_models
+
+    shape = tiny.model.model.model_config.unet_config
+    config = supported_models.SDXLRefiner(shape | {"num_classes": "sequential"})
+    config.unet_config |= {"adm_in_channels": 64 + 5 * 256, "num_head_channels": 16}
+    config.set_inference_dtype(torch.float32, None)
+    sizes = {"hidden_size": 64, "intermediate_size": 64, "projection_dim": 64}
+    sizes |= {"num_attention_heads": 2, "num_hidden_layers": 3}
+    with torch.inference_mode():
+        model = config.get_model({})
+        clip = sd.CLIP(config.clip_target(), model_options={"clip_g_model_config": sizes})
+        models.fill(model.diffusion_model, 0)
+        models.fill(clip.cond_stage_model, 0)
+    patcher = model_patcher.ModelPatcher(model, tiny.model.load_device, tiny.model.offload_device)
+    rig = replace(tiny, model=patcher, clip=clip)
+    host.load_extras("clip_sdxl")
+    (given,) = host.call("CLIPTextEncodeSDXLRefiner", clip=clip, text="a red cat")
+    positive = rig.parse("a red cat", "cat: red", conditioning=given)
+    assert positive[0][1]["aesthetic_score"] == given[0][1]["aesthetic_score"]
+    rig.holds(method, positive=positive)
 
 
 def test_a_distilled_unet_with_no_middle_block(make_tiny, method):
