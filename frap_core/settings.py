@@ -143,7 +143,7 @@ PRESETS = {
         selection_budget=0.0,
         selection_with_fresh_noise=True,
     ),
-    "strong": Settings(selection_budget=0.9),
+    "strong": Settings(selection_until=0.6, selection_budget=0.9),
 }
 
 
