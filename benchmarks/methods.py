@@ -35,6 +35,7 @@ METHODS: dict[str, Method] = {
     "paper_selection": _paper(weights_mode="off"),
     "fast_weights": Method("fast", candidates=1),
     "fast_selection": Method("fast", {"weights_mode": "off"}),
+    "fast_all_tokens": Method("fast", {"weights_tokens": "all"}, candidates=1),
     "fast_no_binding": Method("fast", {"loss_binding": "none"}),
     "fast_weights_no_binding": Method("fast", {"loss_binding": "none"}, candidates=1),
     "fast_with_fresh_noise": Method("fast", {"selection_with_fresh_noise": True}),
