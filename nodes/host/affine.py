@@ -9,6 +9,7 @@ import torch
 from comfy.quant_ops import QuantizedTensor
 from torch import Tensor, nn
 from torch.nn import functional
+from torch.nn.grad import conv2d_input
 from torch.overrides import TorchFunctionMode
 
 AFFINE = (functional.linear, functional.conv2d)
@@ -69,7 +70,5 @@ class _Transposing(TorchFunctionMode):
             if func is functional.linear:
                 self.result = self._gradient @ weight
             else:
-                self.result = nn.grad.conv2d_input(
-                    x.shape, weight, self._gradient, *args[3:], **options
-                )
+                self.result = conv2d_input(x.shape, weight, self._gradient, *args[3:], **options)
         return torch.empty_like(self._gradient)

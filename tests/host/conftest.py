@@ -46,6 +46,12 @@ class Rig:
     def patched(self, node, **inputs):
         return self.using(host.call(node, model=self.model, **inputs)[0])
 
+    def hooked(self, pack):
+        """A rig on a clone of the model that `pack` has patched."""
+        model = self.model.clone()
+        pack(model)
+        return self.using(model)
+
     def parse(self, text=PROMPT, objects=None, **inputs):
         objects = (OBJECTS if text == PROMPT else "") if objects is None else objects
         return host.call("FRAPParsePrompt", clip=self.clip, text=text, objects=objects, **inputs)[0]
@@ -238,6 +244,11 @@ class Rig:
         kernel = (taps.outer(taps) / taps.sum() ** 2).expand(maps.shape[1], 1, 3, 3)
         padded = functional.pad(maps, (1, 1, 1, 1), mode="reflect")
         return functional.conv2d(padded, kernel, groups=maps.shape[1])
+
+    def presence(self, layers):
+        """The peaks of PROMPT's two nouns, to compare with."""
+        maps = self.sharpened(self.attention(layers))[0]
+        return pytest.approx([float(maps[noun - 1].max()) for noun in PAIRS], rel=1e-4)
 
     def paper_loss(self, attention):
         maps, presence, binding = self.sharpened(attention).flatten(2), [], []

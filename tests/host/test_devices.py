@@ -93,9 +93,10 @@ def away(make_tiny, monkeypatch):
         model.load_device = DEVICE
         return loaded
 
-    def sample(executor, *args, **kwargs):
+    def sample(executor, noise, latent, sampler, sigmas, mask, *args, **kwargs):
         with Moving(), Making():
-            return executor(*args, **kwargs).cpu()
+            mask = mask if mask is None else mask.to(DEVICE)  # newer hosts have placed it by now
+            return executor(noise, latent, sampler, sigmas, mask, *args, **kwargs).cpu()
 
     free = model_management.get_free_memory
     monkeypatch.setattr(model_management, "get_free_memory", lambda _=None, *a: free(None, *a))

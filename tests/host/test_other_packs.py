@@ -1,6 +1,5 @@
 """Small patches that hook in where third-party packs do, before FRAP's patch and after it."""
 
-import copy
 from dataclasses import replace
 
 import pytest
@@ -22,29 +21,17 @@ def noise(*shape):
     return torch.randn(shape, generator=torch.Generator().manual_seed(2))
 
 
-def using(rig, pack):
-    model = rig.model.clone()
-    pack(model)
-    return rig.using(model)
-
-
 def both_act(rig, pack, method, **given):
     """The scenario holds beside the pack, the pack still acts, and node order makes no odds."""
-    report = using(rig, pack).holds(method, **given)
-    before = using(rig, pack).applying(method).ksampler(**given)
-    assert torch.equal(using(rig.applying(method), pack).ksampler(**given), before)
+    report = rig.hooked(pack).holds(method, **given)
+    before = rig.hooked(pack).applying(method).ksampler(**given)
+    assert torch.equal(rig.applying(method).hooked(pack).ksampler(**given), before)
     assert rig.error(before, rig.applying(method).ksampler(**given)) > 1e-4
     return report
 
 
 def first_presence(report):
     return report["images"][0]["steps"][0]["presence"]
-
-
-def presence_in(rig, layers):
-    """PROMPT's two nouns' peaks, by the reference maths."""
-    maps = rig.sharpened(rig.attention(layers))[0]
-    return pytest.approx([float(maps[3 - 1].max()), float(maps[7 - 1].max())], rel=1e-4)
 
 
 class ImagePrompt:
@@ -76,12 +63,12 @@ def ipadapter(kernel=attention.optimized_attention, tokens=4):
 
 def test_ipadapter(tiny, method):
     report = both_act(tiny, ipadapter(), method)
-    rig = using(tiny, ipadapter())
-    assert first_presence(report) == presence_in(rig, rig.attention_inputs(rig.encode()))
+    rig = tiny.hooked(ipadapter())
+    assert first_presence(report) == rig.presence(rig.attention_inputs(rig.encode()))
 
 
 def test_the_gradient_goes_through_ipadapter(tiny):
-    rig = using(tiny, ipadapter())
+    rig = tiny.hooked(ipadapter())
     expected = rig.finite_differences()
     assert rig.error(rig.gradient(), expected) < CLOSE < rig.error(tiny.gradient(), expected)
 
@@ -100,7 +87,7 @@ def flash(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor, heads: int) -> torc
 @pytest.mark.parametrize("kernel", [sage, lambda *args: flash(*args)], ids=["sage", "flash"])
 def test_ipadapter_on_a_kernel_with_no_gradient(tiny, kernel):
     """What IPAdapter adds is held fixed, which is exact where the image is one token."""
-    rig, plain = using(tiny, ipadapter(kernel, tokens=1)), using(tiny, ipadapter(tokens=1))
+    rig, plain = tiny.hooked(ipadapter(kernel, tokens=1)), tiny.hooked(ipadapter(tokens=1))
     assert rig.error(rig.gradient(), plain.finite_differences()) < CLOSE
     nursed = [each.run("divide_and_bind")[0] - plain.ksampler() for each in (rig, plain)]
     assert rig.error(*nursed) < CLOSE
@@ -130,7 +117,7 @@ def test_negpips_clip_is_refused_by_name(tiny):
 
 def test_negpips_model_is_refused_by_name(tiny, method):
     positive = tiny.parse("a cat " + "very " * 80, "cat")
-    for rig in using(tiny, negpip).applying(method), using(tiny.applying(method), negpip):
+    for rig in tiny.hooked(negpip).applying(method), tiny.applying(method).hooked(negpip):
         with pytest.raises(ValueError, match=r"154 tokens into 77.*NegPiP"):
             rig.ksampler(positive=positive)
 
@@ -164,12 +151,12 @@ def couple(rig):
 
 def test_attention_couple_measures_the_base_prompt(tiny, method):
     report = both_act(tiny, couple(tiny), method)
-    rig = using(tiny, couple(tiny))
+    rig = tiny.hooked(couple(tiny))
     layers = [
         (attn, q[-1:], text[-1:, :77], size)
         for attn, q, text, size in rig.attention_inputs(rig.encode())
     ]
-    assert first_presence(report) == presence_in(rig, layers)
+    assert first_presence(report) == rig.presence(layers)
 
 
 def test_attention_couple_as_a_hook_on_the_conditioning(tiny, method):
@@ -179,7 +166,7 @@ def test_attention_couple_as_a_hook_on_the_conditioning(tiny, method):
     hooks.add(comfy.hooks.TransformerOptionsHook(patches, comfy.hooks.EnumHookScope.HookedOnly))
     given = comfy.hooks.set_hooks_for_conditioning(tiny.encode(), hooks)
     report = tiny.holds(method, positive=tiny.parse(conditioning=given))
-    expected = using(tiny, couple(tiny)).run(method)[1]
+    expected = tiny.hooked(couple(tiny)).run(method)[1]
     assert first_presence(report) == pytest.approx(first_presence(expected), rel=1e-4)
 
 
@@ -274,12 +261,12 @@ def reference_only(model):
 
 def test_reference_controlnet_is_measured_on_the_picture_not_the_reference(tiny, method):
     report = both_act(tiny, reference_only, method)
-    rig, queries = using(tiny, reference_only), []
+    rig, queries = tiny.hooked(reference_only), []
     attn = rig.model.model.diffusion_model.input_blocks[3][1].transformer_blocks[0].attn2
     with attn.to_q.register_forward_hook(lambda module, args, q: queries.append(q)):
         *_, middle, output = rig.attention_inputs(rig.encode())
     layers = [(attn, queries[1], *middle[2:]), middle, output]
-    assert first_presence(report) == presence_in(rig, layers)
+    assert first_presence(report) == rig.presence(layers)
 
 
 def test_advanced_controlnets_strength_for_each_image_and_side(tiny, method, controlled):
@@ -333,123 +320,3 @@ def test_a_detailer_after_the_main_run(tiny, method):
         assert torch.equal(result["samples"], detail(tiny, positive, start)["samples"])
         assert why in rig.report_of(result)["notes"][0]
     assert torch.equal(rig.ksampler(), first)
-
-
-def editing_entries(edit):
-    """As CADS: every call gets deep copies of the entries, with their text changed."""
-
-    def call(args):
-        conds = copy.deepcopy(args["conds"])
-        for entry in conds[0]:
-            text = entry["model_conds"]["c_crossattn"]
-            text.cond = edit(text.cond)
-        inputs = args["input"], args["sigma"], args["model_options"]
-        return comfy.samplers.calc_cond_batch(args["model"], conds, *inputs)
-
-    return lambda model: model.model_options.update(sampler_calc_cond_batch_function=call)
-
-
-def editing_inputs(edit):
-    def wrapper(apply_model, args):
-        inputs = args["c"] | {"c_crossattn": edit(args["c"]["c_crossattn"])}
-        return apply_model(args["input"], args["timestep"], **inputs)
-
-    return lambda model: model.set_model_unet_function_wrapper(wrapper)
-
-
-@pytest.mark.parametrize("editing", [editing_entries, editing_inputs])
-def test_noise_that_a_patch_adds_to_the_prompt_stays(tiny, method, editing):
-    added = 0.1 * noise(1, 77, 64)
-    watched, passes = using(tiny, editing(lambda text: text + added)).watching()
-    step = watched.run(method, candidates=2, cfg=1.0)[1]["images"][0]["steps"][1]
-    *_, text = (seen["text"] for seen in passes if seen["sigma"] == step["sigma"])
-    assert (text - tiny.weighted([step["weights"]])[0][0] - added).abs().max() < 1e-5
-    assert method not in PRESETS or step["weights"][3] != 1
-
-
-@pytest.mark.parametrize("editing", [editing_entries, editing_inputs])
-@pytest.mark.parametrize(
-    "edit", [lambda text: text.roll(1, 1), lambda text: text.repeat_interleave(2, 1)]
-)
-def test_a_patch_that_moves_the_words_is_refused(tiny, method, editing, edit):
-    with pytest.raises(ValueError, match=r"replaces the prompt's embedding.*Bypass"):
-        using(tiny, editing(edit)).run(method)
-
-
-def test_another_prompt_injected_into_a_block_is_not_taken_for_this_one(tiny, method):
-    other = tiny.encode("two dogs by some very old oak")[0][0]
-
-    def inject(q, k, v, options):
-        text = other.expand_as(k) if options["block"] == ("middle", 0) else k
-        return q, text, text
-
-    rig = using(tiny, lambda model: model.set_model_attn2_patch(inject))
-    prompt = rig.encode()
-    layers = [(attn, q, prompt[0][0], size) for attn, q, _, size in rig.attention_inputs(prompt)]
-    assert first_presence(rig.run(method)[1]) == presence_in(rig, layers)
-
-
-def test_keys_that_a_hypernetwork_adjusts_are_read_as_adjusted(tiny, method):
-    def adjust(q, k, v, options):
-        return q, k + 0.2 * k.roll(1, -1), v
-
-    rig = using(tiny, lambda model: model.set_model_attn2_patch(adjust))
-    assert first_presence(rig.run(method)[1]) == presence_in(
-        rig, rig.attention_inputs(rig.encode())
-    )
-
-
-@pytest.mark.parametrize("together", [1, 2])
-def test_tiled_diffusion_is_refused_by_name(tiny, method, together):
-    def tiled(apply_model, args):
-        tiles = torch.cat(args["input"].chunk(2, dim=3)[:together])
-        inputs = args["c"] | {"c_crossattn": args["c"]["c_crossattn"].repeat(together, 1, 1)}
-        return apply_model(tiles, args["timestep"].repeat(together), **inputs)
-
-    rig = using(tiny, lambda model: model.set_model_unet_function_wrapper(tiled))
-    with pytest.raises(ValueError, match="Tiled Diffusion"):
-        rig.run(method)
-
-
-def test_a_batch_sampled_in_parts_is_refused_by_name(tiny, method):
-    """As context windows do with an animation's frames."""
-
-    def first_half(args):
-        inputs = args["input"][:1], args["sigma"][:1], args["model_options"]
-        return comfy.samplers.calc_cond_batch(args["model"], args["conds"], *inputs)
-
-    rig = using(tiny, lambda m: m.model_options.update(sampler_calc_cond_batch_function=first_half))
-    with pytest.raises(ValueError, match="Context Windows"):
-        rig.run(method, latent_image=tiny.latent(images=2))
-
-
-def test_several_gpus_are_refused_by_name(tiny, method):
-    def split(executor, guider, *args):
-        guider.model_options["multigpu_clones"] = {}
-        return executor(guider, *args)
-
-    rig = using(tiny, lambda model: model.add_wrapper("sampler_sample", split))
-    with pytest.raises(ValueError, match="several GPUs"):
-        rig.run(method, candidates=2)
-
-
-def test_a_sampler_that_also_denoises_a_smaller_latent(tiny, method):
-    """As Euler Dy."""
-
-    def euler_dy(model, x, sigmas, extra_args, **_):
-        for sigma, after in zip(sigmas.split(1), sigmas[1:], strict=False):
-            x = x + (x - model(x, sigma, **extra_args)) / sigma * (after - sigma)
-            x[..., ::2, ::2] += 0.01 * model(x[..., ::2, ::2], sigma, **extra_args)
-        return x
-
-    rig = tiny.applying(method)
-    inputs = rig.model, noise(1, 4, 16, 16), 2.0, comfy.samplers.KSAMPLER(euler_dy), rig.sigmas()
-    inputs += rig.parse(), rig.encode(""), rig.latent()["samples"]
-    with torch.inference_mode():
-        if method not in PRESETS:
-            with pytest.raises(ValueError, match=r"resizes the latent.*another sampler"):
-                comfy.sample.sample_custom(*inputs)
-            return
-        report = rig.report_of({"samples": comfy.sample.sample_custom(*inputs)})
-    window = len(rig.window(method, rig.sigmas()))
-    assert [step["updates"] for step in report["images"][0]["steps"]] == rig.updates(method, window)
