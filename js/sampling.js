@@ -1,8 +1,7 @@
 // A sampler's display: the chosen noise, each object's presence and each word's weight.
 import { chip, element } from "./dom.js";
 
-const ADVICE =
-  "Try more candidates, a higher strength or the strong preset, or move words earlier in the prompt.";
+const ADVICE = "If so, try more candidates, a higher strength, the strong preset, or fewer objects.";
 const range = (length) => Array.from({ length }, (_, index) => index);
 
 /** One image of the batch is shown at a time: `pick(image)` asks for another. */

@@ -14,9 +14,9 @@ from ...frap_core.layout import Layout
 from ...frap_core.objective import Measurement
 
 EVENT = "frap.live"
-FAINT_PEAK = 0.05
-"""Attend-and-Excite's lowest threshold. Attention spread evenly over 75 tokens gives 0.013."""
-FAINT_SHARE = 0.1
+FAINT_PEAK = 0.03
+"""About twice an even share among 75 tokens. Any higher, and many drawn objects are flagged."""
+FAINT_SHARE = 0.05
 """Of the strongest object's peak: on SD2.x fewer tokens share the attention, so all peak higher."""
 
 

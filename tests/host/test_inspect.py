@@ -165,8 +165,8 @@ def test_weighting_and_nursing_in_one_run_get_a_sheet_each(sd15):
     ("presence", "expected"),
     [
         ([0.9, 0.3], [False, False]),
-        ([0.9, 0.07], [False, True]),
-        ([0.03, 0.02], [True, True]),
+        ([0.9, 0.04], [False, True]),
+        ([0.02, 0.01], [True, True]),
         ([0.02], [True]),
         ([0.3], [False]),
     ],

@@ -176,9 +176,9 @@ def test_an_object_that_never_took_hold_is_named_with_what_to_try(editor):
     editor.set(PARSE, text="a blue horse and a green car")  # words that the model never learnt
     editor.set(None, cfg=2, candidates=1, strength=0)
     [event] = [e for e in _events(editor, editor.run()) if e["kind"] == "step"]
-    assert event["presence"][0][0] < 0.05 < 0.5 < event["presence"][0][1]
+    assert event["presence"][0][0] < 0.03 < 0.5 < event["presence"][0][1]
     warning = editor.panel(SAMPLER).locator(".frap-warning")
-    expect(warning).to_have_text(re.compile("^“horse” never took hold.* Try more candidates"))
+    expect(warning).to_have_text(re.compile("^“horse” never took hold.* try more candidates"))
 
 
 def test_the_displays_work_in_the_other_node_renderer(editor):
