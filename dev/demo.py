@@ -37,7 +37,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
     add("--checkpoint", type=existing_file, metavar="FILE", help="an SD1.x, SD2.x or SDXL model")
     add("--prompt", help="what to draw")
     add("--objects", default="", help='such as "cat: black; sofa" (default: found automatically)')
-    add("--seeds", type=int, nargs="+", default=[0, 1, 2, 3], metavar="SEED", help="a row each")
+    add("--seeds", type=int, nargs="+", default=range(8), metavar="SEED", help="a row each")
     add("--steps", type=int, default=20)
     add("--output", type=Path, default=ROOT / "output", metavar="FOLDER")
     options = parser.parse_args(argv)
