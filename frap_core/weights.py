@@ -81,7 +81,7 @@ class TokenWeights:
 
 
 def _ties(layout: Layout, prompt: Tensor) -> Tensor:
-    """A token takes the mean alpha of the objects that it names or describes. -> (object, token)."""
+    """A token moves by the mean of the objects that it names or describes. -> (object, token)."""
     ties = torch.zeros(len(layout.subjects), prompt.shape[1])
     for row, subject in zip(ties, layout.subjects, strict=True):
         row[subject.positions] = 1

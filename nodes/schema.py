@@ -48,7 +48,7 @@ def preset_input() -> Any:
         options=list(PRESETS),
         default="fast",
         tooltip="fast: the tuned default, for little extra time. paper: the published method, "
-        "exactly. strong: more time for the fewest failures.",
+        "exactly. strong: the weights of fast, and more noises tried, for up to twice the time.",
     )
 
 
