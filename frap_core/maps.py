@@ -6,6 +6,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from .layout import Layout
 
@@ -27,12 +28,16 @@ class WordMaps:
     """Turns attention (image, token, h, w) into maps (image, word, h, w), for `layout.words`.
 
     `padding` says whether end and padding tokens take part in the second softmax: they do on
-    SD1.x and SDXL, and not on SD2.x.
+    SD1.x and SDXL, and not on SD2.x. `mask` (image or 1, h, w), at any size, is where the prompt
+    acts: attention elsewhere draws nothing, so it does not count.
     """
 
     @torch.inference_mode(False)
-    def __init__(self, layout: Layout, device: torch.device, padding: bool = True) -> None:
+    def __init__(
+        self, layout: Layout, device: torch.device, padding: bool = True, mask: Tensor | None = None
+    ) -> None:
         self.layout = layout
+        self._mask = None if mask is None else mask.to(device, torch.float32, copy=True)[:, None]
         self.objects = len(layout.subjects)
         self.owners = torch.tensor(layout.owners, dtype=torch.long, device=device)
 
@@ -51,7 +56,10 @@ class WordMaps:
     def raw(self, attention: Tensor) -> Tensor:
         """The mean of each word's tokens."""
         tokens = attention[:, : self._pool.shape[1]]
-        return (self._pool @ tokens.flatten(2)).unflatten(2, attention.shape[2:])
+        maps = (self._pool @ tokens.flatten(2)).unflatten(2, attention.shape[2:])
+        if self._mask is None:
+            return maps
+        return maps * interpolate(self._mask, maps.shape[2:], mode="bilinear")
 
     def sharpened(self, attention: Tensor, sharpness: float = 100.0) -> Tensor:
         """Attend-and-Excite's maps: a second softmax without each chunk's ends, then smoothing."""

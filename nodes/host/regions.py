@@ -58,7 +58,7 @@ def first_layout(guider: Any) -> Layout | None:
     return next((entry[conditioning.KEY].layout for entry in _marked(guider)), None)
 
 
-def find_regions(guider: Any, family: Family, device: torch.device, notes: Notes) -> list[Region]:
+def find_regions(guider: Any, family: Family, noise: Tensor, notes: Notes) -> list[Region]:
     """The parsed prompts that have objects. Entries that carry their text get them under KEY."""
     marked = _marked(guider)
     for entry in marked:
@@ -77,9 +77,9 @@ def find_regions(guider: Any, family: Family, device: torch.device, notes: Notes
     regions: dict[int, Region] = {}
     for entry in useful:
         if (text := id(entry["model_conds"][TEXT])) not in regions:
-            regions[text] = _region(entry, family, device, notes)
+            regions[text] = _region(entry, family, noise, notes)
     if regions:
-        _adopt(guider, regions, device)
+        _adopt(guider, regions, noise.device)
     return list(regions.values())
 
 
@@ -93,7 +93,8 @@ def _marked(guider: Any) -> list[Entry]:
     ]
 
 
-def _region(entry: Entry, family: Family, device: torch.device, notes: Notes) -> Region:
+def _region(entry: Entry, family: Family, noise: Tensor, notes: Notes) -> Region:
+    device, images = noise.device, len(noise)
     mark = entry[conditioning.KEY]
     prompt = entry["cross_attn"].to(device)
     empty = prompt.clone()
@@ -103,8 +104,19 @@ def _region(entry: Entry, family: Family, device: torch.device, notes: Notes) ->
             "Text appended by Conditioning (Concat) is not optimised, only the first part. To "
             "include it, write all of it in FRAP Parse Prompt."
         )
-    words = WordMaps(mark.layout, device, family.softmax_over_padding)
+    words = WordMaps(mark.layout, device, family.softmax_over_padding, _mask(entry, images))
     return Region(entry["uuid"], entry.get("area"), words, prompt, empty)
+
+
+def _mask(entry: Entry, images: int) -> Tensor | None:
+    """Where a Set Mask lets the entry act, within its area. -> (image, h, w)."""
+    if "mask" not in entry:
+        return None
+    mask = repeat_to_batch_size(entry["mask"], images)
+    if area := entry.get("area"):
+        height, width, top, left = area
+        mask = mask[:, top : top + height, left : left + width]
+    return mask
 
 
 def _adopt(guider: Any, regions: dict[int, Region], device: torch.device) -> None:

@@ -35,7 +35,7 @@ class Stage:
         self.device = noise.device
         self.notes = Notes()
         self.layout = first_layout(guider)
-        self.regions = find_regions(guider, self.family, self.device, self.notes)
+        self.regions = find_regions(guider, self.family, noise, self.notes)
 
     @property
     def dtype(self) -> torch.dtype:

@@ -183,6 +183,22 @@ def test_set_mask(tiny, method):
     tiny.holds(method, positive=host.call("ConditioningSetMask", **inputs)[0])
 
 
+@pytest.mark.parametrize("area", ["default", "mask bounds"])
+def test_a_masked_prompt_is_measured_only_where_it_acts(tiny, preset, area):
+    """An L for the first image, and nothing for the second."""
+    mask = torch.zeros(2, 128, 128)
+    mask[0, :, 96:] = mask[0, 96:, 32:] = 1
+    inputs = {"conditioning": tiny.parse(), "mask": mask, "set_cond_area": area}
+    positive = combine(tiny.encode("a photo"), host.call("ConditioningSetMask", **inputs)[0])
+    inputs = tiny.inputs(positive=positive, latent_image=tiny.latent(images=2), preset=preset)
+    latent, trace = host.call("FRAPKSampler", **inputs)
+    (history,) = trace.histories
+    assert not history.maps[:, 0, :, 0, 0].any() and history.maps[:, 0, :, -1, -1].all()
+    assert not history.maps[:, 1].any() and (history.weights[:, 1] == 1).all()
+    assert (history.weights[1, 0] != 1).any() and not history.skipped.any()
+    assert latent["samples"].isfinite().all()
+
+
 def test_timestep_ranges(tiny, method):
     def during(conditioning, start, end):
         inputs = {"conditioning": conditioning, "start": start, "end": end}
