@@ -7,7 +7,6 @@ weight is ever saved but as a copy, and those of linear and convolution layers n
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
@@ -24,6 +23,8 @@ from .affine import AFFINE, Visit
 
 LOSS_SCALE = 64.0
 """Keeps small gradients from vanishing in fp16. A power of two changes nothing else."""
+FREE = frozenset({"__get__", "is_inference", "size", "dim", "numel", "__len__"})
+"""Questions about a tensor, which make up most of a pass's operations and need no care."""
 
 
 def _tracked(value: Any) -> bool:
@@ -79,10 +80,10 @@ class Tracking(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if func.__name__ == "__get__":
+        if (name := func.__name__) in FREE:
             # A quantised layer would take its path for training, which saves the weight.
-            hidden = (self._visit or not self.on) and func.__self__ is Tensor.requires_grad
-            return False if hidden else func(*args, **kwargs)
+            asked = name == "__get__" and func.__self__ is Tensor.requires_grad
+            return False if asked and (self._visit or not self.on) else func(*args, **kwargs)
         if not self.on:
             with torch.inference_mode():
                 return func(*args, **kwargs)
@@ -94,11 +95,11 @@ class Tracking(TorchFunctionMode):
         if self._visit and func in AFFINE and _tracked(x := self._visit.count(args[0])):
             return self._visit.apply(x, lambda: func(*args, **kwargs))
         tensors = list(_tensors((*args, *kwargs.values())))
-        in_place = func.__name__ == "__setitem__" or re.fullmatch(r".*[^_]_", func.__name__)
+        in_place = name == "__setitem__" or (name.endswith("_") and not name.endswith("__"))
         written = 1 if in_place else 0
         if any(map(_tracked, tensors)):
             args = (*args[:written], *_own_copy(tuple(args[written:])))
-            return func(*args, **{name: _own_copy(value) for name, value in kwargs.items()})
+            return func(*args, **{key: _own_copy(value) for key, value in kwargs.items()})
         if any(t.is_inference() for t in _tensors((*args[:written], kwargs.get("out")))):
             with torch.inference_mode():  # the host is filling one of its buffers
                 return func(*args, **kwargs)
