@@ -127,9 +127,8 @@ def measure(
     names = list(dict.fromkeys(["plain", *options.methods]))
     with ExitStack() as scope:
         if through == "nodes":
-            dtype = torch.float32 if device.type == "cpu" else torch.float16
             sizes = shape.width, shape.text_width, shape.depth
-            model = models.random_model(shape.family, *sizes, dtype)
+            model = models.random_model(shape.family, *sizes, models.usual_dtype())
             clip = models.random_clip(shape.family, shape.text_width)
             make, pid = partial(node_runs, model, clip, shape.side), os.getpid()
         else:

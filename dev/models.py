@@ -67,6 +67,14 @@ def unet_config(family: Family, width: int, text_width: int, depth: int) -> dict
     return config
 
 
+def usual_dtype() -> torch.dtype:
+    """What users' UNets run in on this machine: fp16 on a GPU."""
+    host.start()
+    from comfy import model_management
+
+    return torch.float32 if model_management.get_torch_device().type == "cpu" else torch.float16
+
+
 def random_model(
     family: Family,
     width: int = 32,

@@ -37,7 +37,7 @@ class SmallModelLoader(io.ComfyNode):
             return io.NodeOutput(*load())
         from dev import models, vae
 
-        model = models.random_model(name, width, text_width, depth)
+        model = models.random_model(name, width, text_width, depth, models.usual_dtype())
         return io.NodeOutput(model, models.random_clip(name, text_width), vae.random_vae())
 
 
