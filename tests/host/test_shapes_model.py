@@ -150,7 +150,7 @@ def test_most_attention_rests_on_the_start_token(shapes):
 
 
 def test_plain_sampling_shows_both_faults_and_few_malformed_glyphs(shapes):
-    asked = scenes.prompts(16, 3, seed=0)
+    asked = scenes.prompts(64, 3, seed=0)
     latents = [sample(shapes, scene.text, seed, batch=6) for seed, scene in enumerate(asked)]
     found = judge.judge(torch.cat(latents), [scene for scene in asked for _ in range(6)])
     assert 0.3 <= found.failed.float().mean() <= 0.6
