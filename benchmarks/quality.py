@@ -33,12 +33,10 @@ COLUMNS = {
 
 
 def measure(
-    names: Sequence[str], images: int, seed: int, objects: int = 3, **sampling: Any
+    names: Sequence[str], images: int, seed: int, objects: int, **sampling: Any
 ) -> dict[str, dict[str, Any]]:
     """Each method's figures, on the same prompts and seeds. `sampling` holds KSampler's widgets."""
     unet, clip, _ = model.load()
-    sampling = {"steps": model.STEPS, "cfg": model.GUIDANCE} | sampling
-    sampling = {"sampler_name": "euler", "scheduler": "normal"} | sampling
     (sampling["negative"],) = host.call("CLIPTextEncode", clip=clip, text="")
     sizes = [min(BATCH, images - done) for done in range(0, images, BATCH)]
     batches = defaultdict(list)

@@ -18,7 +18,6 @@ WEIGHTS = Path(__file__).with_name("model.safetensors")
 WIDTH, HEIGHT = COLUMNS * CELL * ZOOM, ROWS * CELL * ZOOM  # in picture pixels
 STEPS = 20
 GUIDANCE = 2.0
-HIGH_GUIDANCE = 4.0
 
 TEXT_WIDTH = 64
 UNET: dict[str, Any] = {
