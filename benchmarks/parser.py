@@ -68,7 +68,7 @@ def _labelled(row: dict[str, Any]) -> Record:
 
 def frap_parser(clip: Any, model: str) -> Parser:
     """What FRAP Parse Prompt finds, without encoding the prompt."""
-    tokens = host.pack("nodes.host.tokens")
+    tokens = host.pack("nodes.host.text.tokens")
 
     def parse(text: str) -> Objects:
         subjects = tokens.read_prompt(clip, text, "", model)[1].layout.subjects

@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from dev import host
+from dev.shapes import judge, model, scenes
 
 from . import methods
-from .shapes import judge, model, scenes
 from .table import markdown
 
 BATCH = 4

@@ -13,8 +13,8 @@ from typing import Any
 
 from PIL import Image
 
-from benchmarks.shapes import model as shapes
-from benchmarks.shapes.scenes import COLOURS, SHAPES
+from dev.shapes import model as shapes
+from dev.shapes.scenes import COLOURS, SHAPES
 
 from . import workflows
 from .checkpoints import existing_file

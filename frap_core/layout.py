@@ -10,6 +10,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Kind = Literal["start", "text", "end", "pad"]
+Role = Literal["independent", "belongs", "scene"]
+"""A thing by itself; a part, garment or held thing of another; or a setting or background."""
+Side = Literal["left", "right", "above", "below"]
 
 
 @dataclass(frozen=True)
@@ -21,11 +24,20 @@ class Word:
 
 
 @dataclass(frozen=True)
-class Subject:
+class Object:
     """An object that should appear in the picture, and the words that describe it."""
 
     noun: Word
     modifiers: tuple[Word, ...] = ()
+    role: Role = "independent"
+    owner: int | None = None
+    """For one that belongs: the index of the object that it belongs to, if that is named."""
+    number: int | None = 1
+    """How many the prompt asks for. None for a plural of unknown number, or for stuff."""
+    push: float = 1.0
+    """How much harder the user wants it: 1.5 for "cross*1.5"."""
+    sides: tuple[tuple[Side, int], ...] = ()
+    """Where the prompt puts it: ("left", 2) is left of object 2. "On" is "above"."""
 
     @property
     def positions(self) -> list[int]:
@@ -40,8 +52,8 @@ class Layout:
     """A readable label for each position: "<start>", "an", "orange", "<end>", "<pad>"."""
     kinds: tuple[Kind, ...]
     """Each position's role. Every chunk opens with "start"; embedding vectors are "text"."""
-    subjects: tuple[Subject, ...]
-    """The objects, the main ones first."""
+    subjects: tuple[Object, ...]
+    """The objects, the main ones first. Saved traces and users' programs fix this name."""
     held: frozenset[int] = frozenset()
     """Text positions whose weight stays 1: negated words, and words that the user weighted down."""
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialise
 
 from .errors import FrapError
-from .layout import Layout, Subject, Word
+from .layout import Layout, Object, Word
 from .trace import Choice, History, Trace
 
 FORMAT = "frap-trace"
@@ -89,6 +89,7 @@ def _encode(trace: Trace) -> bytes:
         "layout": trace.layout and asdict(trace.layout),
         "histories": [{"method": h.method, "layout": asdict(h.layout)} for h in trace.histories],
         "notes": trace.notes,
+        "settings": trace.settings,
     }
     text = json.dumps(rest, default=sorted)
     return serialise(arrays, {"format": FORMAT, "version": str(VERSION), "trace": text})
@@ -104,16 +105,19 @@ def _decode(rest: dict[str, Any], arrays: dict[str, Any]) -> Trace:
     )
     choice = Choice(**under("choice.")) if under("choice.") else None
     layout = rest["layout"] and _layout(rest["layout"])
-    return Trace(rest["images"], layout, histories, choice, tuple(rest["notes"]))
+    notes, settings = tuple(rest["notes"]), rest.get("settings", "")
+    return Trace(rest["images"], layout, histories, choice, notes, settings)
 
 
 def _layout(saved: dict[str, Any]) -> Layout:
     def word(saved: dict[str, Any]) -> Word:
         return Word(saved["text"], tuple(saved["positions"]))
 
-    subjects = (
-        Subject(word(s["noun"]), tuple(map(word, s["modifiers"]))) for s in saved["subjects"]
-    )
+    def one(saved: dict[str, Any]) -> Object:
+        words = {"noun": word(saved["noun"]), "modifiers": tuple(map(word, saved["modifiers"]))}
+        return Object(**saved | words | {"sides": tuple(map(tuple, saved.get("sides", ())))})
+
+    subjects = map(one, saved["subjects"])
     return Layout(
         tuple(saved["tokens"]), tuple(saved["kinds"]), tuple(subjects), frozenset(saved["held"])
     )

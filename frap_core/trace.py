@@ -41,11 +41,18 @@ class History:
     """(frame,): each frame's step"""
     map_words: NDArray[np.int32]
     """(word,)"""
+    places: NDArray[np.float16] | None = None
+    """(frame, image, object, h, w): 1 at the heart of an object's place, and 0 far from it or
+    where it has none. For the first objects, as far as `map_words` goes."""
+    block_maps: NDArray[np.float16] | None = None
+    """(block, image, word, h, w): each block's own maps, averaged over the steps"""
+    blocks: NDArray[np.int32] | None = None
+    """(block,): the number of each of those blocks, as FRAP Settings takes it"""
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The starting noises that were tried."""
+    """The starting noises that were tried. A picked noise was not judged: it has no candidates."""
 
     losses: NDArray[np.float32]
     """(image, candidate)"""
@@ -63,6 +70,8 @@ class Trace:
     histories: tuple[History, ...] = ()
     choice: Choice | None = None
     notes: tuple[str, ...] = ()
+    settings: str = ""
+    """The settings in force: a preset's name, or "custom". Empty in a trace of release 0.1.0."""
 
     def report(self) -> dict[str, Any]:
         """The first history in full, and any further ones in the same form under "others"."""
@@ -71,6 +80,7 @@ class Trace:
             **self._section(first),
             "others": [self._section(history) for history in others],
             "notes": list(self.notes),
+            "settings": self.settings,
         }
 
     def _section(self, history: History | None) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import torch
 
 from ..frap_core.prompt import Reading
 from ..frap_core.trace import Trace
-from .host.notes import note_events, send_live, step_event
+from .host.page.notes import note_events, send_live, step_event
 
 Ui = dict[str, list[str]]
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from ..frap_core import storage
 from ..frap_core.trace import Trace
 from . import display, schema
-from .host.notes import Notes
+from .host.page.notes import Notes
 
 
 class FRAPInspect(io.ComfyNode):

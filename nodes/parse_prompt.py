@@ -8,9 +8,9 @@ from comfy_api.v0_0_2 import io
 
 from ..frap_core.prompt import LANGUAGE_MODELS
 from . import display, schema
-from .host.conditioning import encode
-from .host.notes import Notes
-from .host.tokens import read_prompt
+from .host.page.notes import Notes
+from .host.text.conditioning import encode
+from .host.text.tokens import read_prompt
 
 DEFAULT_LANGUAGE_MODEL = next(iter(LANGUAGE_MODELS))
 

@@ -10,8 +10,8 @@ from typing import Any
 
 import pooch
 
-from benchmarks.shapes import model as shapes
 from dev import checkpoints, host
+from dev.shapes import model as shapes
 from frap_core.errors import FrapError
 
 from . import report

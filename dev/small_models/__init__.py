@@ -32,7 +32,7 @@ class SmallModelLoader(io.ComfyNode):
     @classmethod
     def execute(cls, name: Any, width: int, text_width: int, depth: int) -> io.NodeOutput:
         if name == "shapes":
-            from benchmarks.shapes.model import load
+            from dev.shapes.model import load
 
             return io.NodeOutput(*load())
         from dev import models, vae

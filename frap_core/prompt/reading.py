@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal
 
 from ..errors import FrapError
-from ..layout import Layout, Subject, Word
+from ..layout import Layout, Object, Word
 from .alignment import Alignment, Tokens
 from .language_model import LANGUAGE_MODELS
 from .negation import negated
@@ -46,7 +46,7 @@ class Reading:
 
 def read(
     text: str | Prompt,
-    tokens: Tokens,
+    tokens: Tokens | Alignment,
     objects: str = "",
     language_model: str = LANGUAGE_MODELS[0],
     folders: Sequence[Path] = (),
@@ -56,10 +56,12 @@ def read(
 
     Empty `objects` are found with spaCy's `language_model`, which is looked for among the
     installed packages, then in `folders`, and is otherwise downloaded into the first folder.
-    `chunk` is the length of each chunk, where `tokens` holds several.
+    `chunk` is the length of each chunk, where `tokens` holds several. For another tokenizer than
+    CLIP's, `tokens` is the prompt's `Alignment`.
     """
     prompt = Prompt(text) if isinstance(text, str) else text
-    alignment, names = Alignment(prompt, tokens, chunk), Names(prompt)
+    alignment = tokens if isinstance(tokens, Alignment) else Alignment(prompt, tokens, chunk)
+    names = Names(prompt)
     parts = sentences(prompt)
     held = negated(parts) | {word for word in prompt.words if prompt.weight(word) < 1}
     notes: list[str] = []
@@ -103,7 +105,7 @@ def _layout(
     def word(term: Term) -> Word:
         return Word(prompt.spell(term), alignment.positions(term))
 
-    subjects = tuple(Subject(word(noun), tuple(map(word, rest))) for noun, rest in entries)
+    subjects = tuple(Object(word(noun), tuple(map(word, rest))) for noun, rest in entries)
     named = {i for s in subjects for word in (s.noun, *s.modifiers) for i in word.positions}
     still = {i for term in held for i in alignment.positions(term)}
     return Layout(alignment.labels, alignment.kinds, subjects, frozenset(still - named))

@@ -15,7 +15,7 @@ from ...frap_core.selection import affordable, noise_indices, winners
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Choice, Trace
 from . import memory
-from .notes import send_live
+from .page.notes import send_live
 from .passes import without_accelerators
 from .stage import Stage
 from .trial import Trial

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from ...frap_core.attention import Layers
 from ...frap_core.errors import FrapError
-from .conditioning import NEGPIP
+from .text.conditioning import NEGPIP
 
 SAME_TOKEN = 0.9
 """The least cosine at which a layer's patch has adjusted a token, and not put another there."""

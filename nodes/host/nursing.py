@@ -15,9 +15,9 @@ from ...frap_core.nursing import Nursing, nurse, plans
 from ...frap_core.nursing_losses import METHODS
 from ...frap_core.objective import Measurement
 from ...frap_core.recorder import Recorder
-from . import gradients
-from .notes import send_step
+from .autograd import gradients
 from .offset import Offset
+from .page.notes import send_step
 from .passes import Call, Sight, Watch
 from .regions import Region
 from .stage import Stage

@@ -16,7 +16,8 @@ from torch import Tensor
 
 from ...frap_core.attention import Layers
 from ...frap_core.errors import FrapError
-from . import gradients, regions
+from . import regions
+from .autograd import gradients
 from .capture import Capture
 from .regions import Entry, Region
 

@@ -15,7 +15,8 @@ from ...frap_core.nursing import Nursing
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
 from . import memory
-from .families import require_supported
+from .autograd.memory import backward_bytes, with_room_for_backward
+from .families import Family, require_supported
 from .offset import Offset
 from .run import Run
 from .stage import KEY, Stage
@@ -48,7 +49,10 @@ class Patch:
     def prepare(self, executor: Any, model: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
         """Have the host leave room for the backward pass when it loads the model."""
         if self._goes_backward:
-            shape = memory.with_room_for_backward(model.model, shape, fine=self._nurses)
+            family = Family(model.model)
+            read = family.map_blocks + (family.fine_blocks if self._nurses else [])
+            kept = backward_bytes(model.model, shape, family.up_to_last(read), read)
+            shape = with_room_for_backward(model.model, shape, kept)
         return executor(model, shape, *args, **kwargs)
 
     def __call__(

@@ -12,9 +12,9 @@ from torch import Tensor
 from ...frap_core.errors import FrapError
 from ...frap_core.layout import Layout
 from ...frap_core.maps import WordMaps
-from . import conditioning
 from .families import Family
-from .notes import Notes
+from .page.notes import Notes
+from .text import conditioning
 
 KEY = "frap_region"
 TEXT = "c_crossattn"

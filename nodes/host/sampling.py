@@ -8,11 +8,11 @@ from typing import Any
 
 from ...frap_core.settings import Settings
 from ...frap_core.trace import Trace
-from . import conditioning
 from .candidates import FRESH_NOISE, Selector
 from .families import require_supported
-from .notes import Notes
+from .page.notes import Notes
 from .patch import patch_of, patched, with_wrappers
+from .text import conditioning
 
 stock = import_module("nodes")  # ComfyUI's nodes.py, which shares its name with our folder
 

@@ -12,7 +12,7 @@ from torch import Tensor
 from ...frap_core.errors import FrapError
 from ...frap_core.schedule import Schedule
 from .families import Family
-from .notes import Notes
+from .page.notes import Notes
 from .passes import Call
 from .regions import find_regions, first_layout
 

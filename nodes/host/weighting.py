@@ -12,9 +12,9 @@ from ...frap_core.objective import Measurement, Objective
 from ...frap_core.recorder import Recorder
 from ...frap_core.settings import Settings
 from ...frap_core.weights import TokenWeights, keys_only_gradient
-from . import gradients
+from .autograd import gradients
 from .capture import keys_of
-from .notes import send_step
+from .page.notes import send_step
 from .passes import Call, Sight, Watch
 from .regions import Region
 from .stage import Stage

@@ -13,7 +13,7 @@ from scipy import ndimage, stats
 from scipy.spatial.distance import jensenshannon
 
 from frap_core import losses
-from frap_core.layout import Layout, Subject, Word
+from frap_core.layout import Layout, Object, Word
 from frap_core.maps import WordMaps, smooth
 from frap_core.nursing_losses import METHODS
 from frap_core.objective import Objective
@@ -27,7 +27,7 @@ sides, seeds = st.integers(1, 9), st.integers(0, 999)
 
 def words_of(objects=GOLDEN["objects"], kinds=CHUNK, padding=True):
     subjects = tuple(
-        Subject(Word("", (int(noun),)), tuple(Word(f"word {m}", (m,)) for m in modifiers))
+        Object(Word("", (int(noun),)), tuple(Word(f"word {m}", (m,)) for m in modifiers))
         for noun, modifiers in objects.items()
     )
     return WordMaps(Layout(kinds, kinds, subjects), torch.device("cpu"), padding)

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from frap_core.layout import Layout, Subject, Word
+from frap_core.layout import Layout, Object, Word
 from frap_core.objective import Measurement
 from frap_core.recorder import Recorder
 
 
 def recorder_for(steps, objects=2, tokens=77):
-    subjects = (Subject(Word("", (2 * i,)), (Word("", (2 * i + 1,)),)) for i in range(objects))
+    subjects = (Object(Word("", (2 * i,)), (Word("", (2 * i + 1,)),)) for i in range(objects))
     layout = Layout(("",) * tokens, ("text",) * tokens, tuple(subjects))
     return Recorder("frap", layout, steps, torch.device("cpu"))
 

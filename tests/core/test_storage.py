@@ -11,14 +11,14 @@ from safetensors.numpy import load_file, save_file
 
 from frap_core import storage
 from frap_core.errors import FrapError
-from frap_core.layout import Layout, Subject, Word
+from frap_core.layout import Layout, Object, Word
 from frap_core.trace import Choice, History, Trace
 
 RELEASED = sorted(Path(__file__).parent.glob("data/traces/*.safetensors"))
 LAYOUT = Layout(
     ("<start>", "<b>", "猫", "🐈", "<end>"),
     ("start", "text", "text", "text", "end"),
-    (Subject(Word("猫🐈", (2, 3)), (Word("<b>", (1,)),)),),
+    (Object(Word("猫🐈", (2, 3)), (Word("<b>", (1,)),)),),
     frozenset({1}),
 )
 

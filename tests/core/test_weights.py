@@ -8,14 +8,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from frap_core.attention import Layers
-from frap_core.layout import Layout, Subject, Word
+from frap_core.layout import Layout, Object, Word
 from frap_core.maps import WordMaps
 from frap_core.objective import Objective
 from frap_core.settings import PRESETS
 from frap_core.weights import TokenWeights, keys_only_gradient
 
 KINDS = ("start", "text", "text", "text", "text", "end", "pad")
-LAYOUT = Layout(KINDS, KINDS, (Subject(Word("cat", (3,)), (Word("red", (2,)),)),), frozenset({4}))
+LAYOUT = Layout(KINDS, KINDS, (Object(Word("cat", (3,)), (Word("red", (2,)),)),), frozenset({4}))
 FREE = torch.tensor([0, 1, 1, 1, 0, 0, 0], dtype=torch.bool)
 
 

@@ -24,7 +24,7 @@ def unload():
 
 
 def read(clip, text, objects):
-    return host.pack("nodes.host.tokens").read_prompt(clip, text, objects, "en_core_web_sm")
+    return host.pack("nodes.host.text.tokens").read_prompt(clip, text, objects, "en_core_web_sm")
 
 
 def plain(text):

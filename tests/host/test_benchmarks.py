@@ -8,8 +8,8 @@ import torch
 
 from benchmarks import meters, quality, speed
 from benchmarks.as_written import AsWritten
-from benchmarks.shapes import model, scenes
 from dev import host
+from dev.shapes import model, scenes
 
 
 def test_frap_has_far_fewer_failures_than_plain_sampling(capsys):

@@ -172,4 +172,4 @@ def test_weighting_and_nursing_in_one_run_get_a_sheet_each(sd15):
     ],
 )
 def test_an_object_is_faint_by_itself_or_beside_a_far_stronger_one(sd15, presence, expected):
-    assert host.pack("nodes.host.notes").faint(torch.tensor([presence])).tolist() == [expected]
+    assert host.pack("nodes.host.page.notes").faint(torch.tensor([presence])).tolist() == [expected]

@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 import torch
 
-from frap_core.layout import Layout, Subject, Word
+from frap_core.layout import Layout, Object, Word
 from frap_core.maps import WordMaps
 from frap_core.nursing_losses import METHODS
 
@@ -80,7 +80,7 @@ def syngen(attention, subjects, text):
 
 def method_for(name, subjects, binding=True):
     kinds = ("start", *["text"] * len(TEXT), "end", "pad", "pad")
-    parsed = (Subject(Word("", n), tuple(Word("", m) for m in ms)) for n, ms in subjects)
+    parsed = (Object(Word("", n), tuple(Word("", m) for m in ms)) for n, ms in subjects)
     return METHODS[name](
         WordMaps(Layout(kinds, kinds, tuple(parsed)), torch.device("cpu")), binding
     )

@@ -5,8 +5,8 @@ from itertools import pairwise
 import pytest
 import torch
 
-from benchmarks.shapes import model as shapes
 from dev import host
+from dev.shapes import model as shapes
 
 host.start()
 from comfy import sample, samplers  # noqa: E402

@@ -14,8 +14,8 @@ from benchmarks.paper.__main__ import main
 from benchmarks.paper.prompts import Question
 from benchmarks.paper.scoring import Scorer
 from benchmarks.paper.store import Job
-from benchmarks.shapes import model as shapes
 from dev import host, models
+from dev.shapes import model as shapes
 
 PROMPTS = ["a red heart and a blue ring", "a green cross"]
 LAYERS = {

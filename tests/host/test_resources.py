@@ -221,8 +221,10 @@ def test_the_host_is_told_what_the_backward_pass_keeps(request, family, method, 
     plain = peak(rig.ksampler, **inputs, steps=1)
     rig.run("fast", **inputs, steps=1)
     more = peak(rig.run, method, **inputs, steps=4 if method == "paper" else 1) - plain
-    memory = host.pack("nodes.host.memory")
-    estimate = memory.backward_bytes(rig.model.model, (1, 4, 32, 32), method != "paper")
+    family = host.pack("nodes.host.families").Family(rig.model.model)
+    read = family.map_blocks + (family.fine_blocks if method != "paper" else [])
+    count = host.pack("nodes.host.autograd.memory").backward_bytes
+    estimate = count(rig.model.model, (1, 4, 32, 32), family.up_to_last(read), read)
     assert asked[1] == asked[0] and asked[2] - asked[0] >= estimate
     assert more <= estimate < 2 * more
 

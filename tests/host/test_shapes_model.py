@@ -3,8 +3,8 @@
 import pytest
 import torch
 
-from benchmarks.shapes import codec, judge, model, scenes, train
 from dev import host
+from dev.shapes import codec, judge, model, scenes, train
 
 SCENE = scenes.Scene((("cross", "red"), ("ring", "blue"), ("square", "green")))
 CROSS, RING, SQUARE = SCENE.objects

@@ -10,8 +10,8 @@ from typing import Any
 from comfy_execution.utils import get_executing_context
 from torch import Tensor
 
-from ...frap_core.layout import Layout
-from ...frap_core.objective import Measurement
+from ....frap_core.layout import Layout
+from ....frap_core.objective import Measurement
 
 EVENT = "frap.live"
 FAINT_PEAK = 0.03

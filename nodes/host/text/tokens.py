@@ -7,8 +7,8 @@ from typing import Any
 
 import folder_paths
 
-from ...frap_core.errors import FrapError
-from ...frap_core.prompt import Prompt, Reading, read
+from ....frap_core.errors import FrapError
+from ....frap_core.prompt import Prompt, Reading, read
 
 _ENCODERS = ("l", "g", "h")
 

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 from torch.overrides import TorchFunctionMode
 
-from ...frap_core.errors import FrapError
+from ....frap_core.errors import FrapError
 from .affine import AFFINE, Visit
 
 LOSS_SCALE = 64.0

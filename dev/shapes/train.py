@@ -1,4 +1,4 @@
-"""Train the small model: `python -m benchmarks.shapes.train FOLDER`. A rerun continues."""
+"""Train the small model: `python -m dev.shapes.train FOLDER`. A rerun continues."""
 
 from __future__ import annotations
 

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ...frap_core.errors import FrapError
-from ...frap_core.layout import Layout
+from ....frap_core.errors import FrapError
+from ....frap_core.layout import Layout
 
 KEY = "frap"
 MIN_LIKENESS = 0.5

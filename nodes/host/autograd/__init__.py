@@ -1,0 +1,1 @@
+"""Exact gradients through a UNet that was loaded for inference."""

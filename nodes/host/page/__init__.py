@@ -1,0 +1,1 @@
+"""Notes and live updates for the user."""
