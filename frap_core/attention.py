@@ -30,13 +30,20 @@ def mean_attention(
     stacks: Sequence[Layers],
     size: Size | None = None,
     resize: Literal["bilinear", "nearest"] = "bilinear",
+    *,
+    chunks: Sequence[int] | None = None,
 ) -> Tensor:
-    """The mean over heads and layers, in fp32 at `size` or the largest. -> (image, token, h, w)."""
+    """The mean over heads and layers, in fp32 at `size` or the largest. -> (image, token, h, w).
+
+    With the lengths of the prompt's `chunks`, each chunk is read as if it were the whole text, and
+    later tokens are left out. Otherwise every further chunk's start token would thin the maps.
+    """
     size = size or max(stack.size for stack in stacks)
     total: Any = 0
     for stack in stacks:
-        summed = _SummedAttention.apply(stack.queries, stack.keys, stack.heads)
-        maps = summed.unflatten(-1, stack.size)
+        parts = stack.keys[:, :, : sum(chunks)].split([*chunks], dim=2) if chunks else [stack.keys]
+        summed = [_SummedAttention.apply(stack.queries, keys, stack.heads) for keys in parts]
+        maps = torch.cat(summed, dim=1).unflatten(-1, stack.size)
         total = total + (maps if stack.size == size else interpolate(maps, size, mode=resize))
     return total / sum(len(stack.queries) for stack in stacks)
 

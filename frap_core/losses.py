@@ -41,10 +41,10 @@ def overlap(p: Tensor, q: Tensor) -> Tensor:
     return torch.minimum(p, q).mean(dim=-1)
 
 
-def correlations(modifiers: Tensor, nouns: Tensor) -> Tensor:
-    """Pearson's correlation over pixels, which no map's size sways. -> (image, modifier, noun)."""
-    m, n = (maps.flatten(2) - maps.mean(dim=PIXELS)[..., None] for maps in (modifiers, nouns))
-    return normalize(m, dim=2) @ normalize(n, dim=2).mT
+def patterns(maps: Tensor) -> Tensor:
+    """Maps centred and of length 1, so that the dot product of two is Pearson's correlation over
+    pixels, which no map's size sways. -> (image, word, pixel)."""
+    return normalize(maps.flatten(2) - maps.mean(dim=PIXELS)[..., None], dim=2)
 
 
 def kullback_leibler(p: Tensor, q: Tensor) -> Tensor:
@@ -65,11 +65,16 @@ def clipped_jensen_shannon(nouns: Tensor, modifiers: Tensor) -> Tensor:
     return jensen_shannon((p - floor).clamp_min(0) + 1e-5, (q - floor).clamp_min(0) + 1e-5)
 
 
-def token_distances(attention: Tensor, rows: Tensor) -> Tensor:
-    """SynGen's D: `kullback_leibler` from the tokens `rows` to every token, each map divided by its
-    sum. Matrix products spare a tensor of all pairs' pixels. -> (image, row, token)."""
+def token_distributions(attention: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each token's map divided by its sum, its logarithm, and their dot product, for
+    `token_distances`. -> 2 x (image, token, pixel), (image, token)."""
     p = attention.flatten(2).clamp_min(TINY)
     p = p / p.sum(dim=2, keepdim=True)
-    log = (p * p.shape[2]).log()  # near 0, so the sums below cancel less
-    own = (p * log).sum(dim=2)
+    log = (p * p.shape[2]).log()  # near 0, so the sums of `token_distances` cancel less
+    return p, log, (p * log).sum(dim=2)
+
+
+def token_distances(p: Tensor, log: Tensor, own: Tensor, rows: Tensor) -> Tensor:
+    """SynGen's D: `kullback_leibler` from the tokens `rows` to every token. Matrix products spare
+    a tensor of all pairs' pixels. -> (image, row, token)."""
     return (own[:, rows, None] + own[:, None] - p[:, rows] @ log.mT - log[:, rows] @ p.mT) / 2

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from itertools import pairwise
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
 from .layout import Layout
+from .sparse import means
 
 SIDE_TAP = 1 / (math.e + 2)
 """The authors' smoothing taps are (1/e, 1, 1/e), normalised: not a Gaussian of sigma 0.5."""
@@ -22,6 +24,16 @@ def smooth(maps: Tensor) -> Tensor:
             maps = (1 - 2 * SIDE_TAP) * maps + SIDE_TAP * (padded[..., :-2] + padded[..., 2:])
         maps = maps.mT
     return maps
+
+
+def chunk_lengths(layout: Layout) -> list[int]:
+    """A new chunk opens at each start token that follows an end token."""
+    edges, ended = [0], False
+    for position, kind in enumerate(layout.kinds):
+        if kind == "start" and ended:
+            edges.append(position)
+        ended = kind == "end" or (ended and kind != "start")
+    return [end - start for start, end in pairwise([*edges, len(layout.kinds)])]
 
 
 class WordMaps:
@@ -40,31 +52,32 @@ class WordMaps:
         self._mask = None if mask is None else mask.to(device, torch.float32, copy=True)[:, None]
         self.objects = len(layout.subjects)
         self.owners = torch.tensor(layout.owners, dtype=torch.long, device=device)
-
-        pool = torch.zeros(len(layout.words), len(layout.kinds))
-        for row, word in zip(pool, layout.words, strict=True):
-            row[list(word.positions)] = 1 / len(word.positions)
-        self._pool = pool.to(device)
+        self._pool = means((word.positions for word in layout.words), device)
+        self.chunks = chunk_lengths(layout)
+        """For `mean_attention`, which then leaves out any text that was appended."""
 
         following = (*layout.kinds[1:], "start")
         kept = [
             kind == "text" or (padding and "start" not in (kind, after))
             for kind, after in zip(layout.kinds, following, strict=True)
         ]
-        self._dropped = torch.tensor(kept, dtype=torch.float32).log().to(device)[:, None, None]
+        dropped = torch.tensor(kept, dtype=torch.float32).log()
+        # A chunk with no text would otherwise divide 0 by 0.
+        self._dropped = dropped.clamp_min(-1e30).to(device)[:, None, None]
 
     def raw(self, attention: Tensor) -> Tensor:
         """The mean of each word's tokens."""
-        tokens = attention[:, : self._pool.shape[1]]
-        maps = (self._pool @ tokens.flatten(2)).unflatten(2, attention.shape[2:])
+        maps = self._pool(attention[:, : len(self._dropped)])
         if self._mask is None:
             return maps
         return maps * interpolate(self._mask, maps.shape[2:], mode="bilinear")
 
     def sharpened(self, attention: Tensor, sharpness: float = 100.0) -> Tensor:
-        """Attend-and-Excite's maps: a second softmax without each chunk's ends, then smoothing."""
-        tokens = attention[:, : len(self._dropped)]
-        return smooth(self.raw((sharpness * tokens + self._dropped).softmax(dim=1)))
+        """Attend-and-Excite's maps: a second softmax within each chunk, without the chunk's ends,
+        then smoothing."""
+        logits = sharpness * attention[:, : len(self._dropped)] + self._dropped
+        shares = [chunk.softmax(dim=1) for chunk in logits.split(self.chunks, dim=1)]
+        return smooth(self.raw(torch.cat(shares, dim=1)))
 
     def nouns(self, maps: Tensor) -> Tensor:
         """-> (image, object, h, w)"""

@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from itertools import cycle, islice
 from typing import ClassVar
 
 import torch
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint
 
 from . import losses
 from .maps import WordMaps
 from .objective import Measurement
+from .sparse import means
+
+PAIRS_AT_ONCE = 64
 
 
 class Method:
@@ -58,8 +64,10 @@ class DivideAndBind(Method):
     def __init__(self, words: WordMaps, binding: bool) -> None:
         super().__init__(words, binding)
         self.reads_fine_layers = binding and len(words.owners) > 0
-        owned = words.owners[:, None] == torch.arange(words.objects, device=words.owners.device)
-        self._mean_by_object = owned / owned.sum(dim=0).clamp_min(1)
+        owned: list[list[int]] = [[] for _ in range(words.objects)]
+        for modifier, owner in enumerate(words.layout.owners):
+            owned[owner].append(modifier)
+        self._mean_by_object = means(owned, words.owners.device)
 
     def loss(self, attention: Tensor, maps: Tensor, fine: Tensor | None, phase: int) -> Tensor:
         nouns = self.words.nouns(maps)
@@ -67,7 +75,7 @@ class DivideAndBind(Method):
         if self.reads_fine_layers:
             modifiers = self.words.modifiers(maps if fine is None else self.words.sharpened(fine))
             apart = losses.clipped_jensen_shannon(nouns[:, self.words.owners], modifiers)
-            each = each + self.binding_weights[phase] * apart @ self._mean_by_object
+            each = each + self._mean_by_object(self.binding_weights[phase] * apart)
         return each.amax(dim=1)
 
     def score(self, measured: Measurement) -> Tensor:
@@ -84,25 +92,37 @@ class SynGen(Method):
     def __init__(self, words: WordMaps, binding: bool) -> None:
         super().__init__(words, binding)
         layout, device = words.layout, words.owners.device
-        longest = max(len(word.positions) for word in layout.words)
-        spelled = [(word.positions * longest)[:longest] for word in layout.words]
-        self._tokens = torch.tensor(spelled, device=device)
-
-        outside = torch.tensor([kind == "text" for kind in layout.kinds]).repeat(words.objects, 1)
-        for row, subject in zip(outside, layout.subjects, strict=True):
-            row[subject.positions] = False
-        means = outside / outside.sum(dim=1, keepdim=True).clamp_min(1)
-        self._mean_outside = means.to(device)[words.owners]
+        spelled = _filled([word.positions for word in layout.words], device)
+        self._nouns, self._modifiers = spelled[words.owners], spelled[words.objects :]
+        self._own = _filled([thing.positions for thing in layout.subjects], device)
+        self._text = torch.tensor([kind == "text" for kind in layout.kinds], device=device)
 
     def loss(self, attention: Tensor, maps: Tensor, fine: Tensor | None, phase: int) -> Tensor:
-        own = attention[:, : self._mean_outside.shape[1]]
-        by_token = losses.token_distances(own, self._tokens.flatten())
-        by_word = by_token.unflatten(1, self._tokens.shape).amax(dim=2)
-        nouns, modifiers = by_word[:, self.words.owners], self.words.modifiers(by_word)
-        spelled = self._tokens[self.words.objects :].expand(len(own), -1, -1)
-        together = nouns.gather(2, spelled).amax(dim=2)
-        apart = ((nouns + modifiers) * self._mean_outside).sum(dim=2) / 2
-        return (together - apart).sum(dim=1)
+        tokens = losses.token_distributions(attention[:, : len(self._text)])
+        pairs = len(self._modifiers)
+        if pairs <= PAIRS_AT_ONCE:
+            return self._loss_of(slice(None), *tokens)
+        # Distances from every word to every token are too many to keep for the way back.
+        some = (slice(at, at + PAIRS_AT_ONCE) for at in range(0, pairs, PAIRS_AT_ONCE))
+        parts = [checkpoint(self._loss_of, part, *tokens, use_reentrant=False) for part in some]
+        return torch.stack(parts).sum(dim=0)
+
+    def _loss_of(self, pairs: slice, p: Tensor, log: Tensor, own: Tensor) -> Tensor:
+        """The sum over some (noun, modifier) pairs. -> (image,)."""
+        spelled = torch.stack([self._nouns[pairs], self._modifiers[pairs]])
+        by_token = losses.token_distances(p, log, own, spelled.flatten())
+        nouns, modifiers = by_token.unflatten(1, spelled.shape).amax(dim=3).unbind(dim=1)
+        together = nouns.gather(2, spelled[1].expand(len(p), -1, -1)).amax(dim=2)
+        inside = self._own[self.words.owners[pairs]]
+        outside = self._text.expand(len(inside), -1).scatter(1, inside, False)
+        shares = outside / outside.sum(dim=1, keepdim=True).clamp_min(1)
+        return (together - ((nouns + modifiers) * shares).sum(dim=2) / 2).sum(dim=1)
+
+
+def _filled(rows: Sequence[Sequence[int]], device: torch.device) -> Tensor:
+    """Rows of positions, each repeated to the length of the longest."""
+    longest = max(map(len, rows))
+    return torch.tensor([[*islice(cycle(row), longest)] for row in rows], device=device)
 
 
 METHODS: dict[str, type[Method]] = {

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from . import losses
-from .layout import Layout
 from .maps import WordMaps, smooth
 from .settings import Settings
+from .sparse import Sparse
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,12 @@ class Objective:
             shares[main:] = 1 / (words.objects - main)
         self._object_shares = shares / shares.sum()
         self._pair_shares = shares[words.owners] / shares[words.owners].sum()
-        self._contrast = _own_less_rivals(words.layout).to(words.owners.device)
+        self._contrast = Contrast(words) if settings.loss_binding == "contrast" else None
 
     def __call__(self, attention: Tensor) -> Measurement:
         maps = self.words.sharpened(attention, self.settings.loss_sharpness)
-        raw = smooth(self.words.raw(attention))
+        reads_raw = self._contrast is not None or self.settings.loss_presence == "log_peak"
+        raw = smooth(self.words.raw(attention)) if reads_raw else maps
         presence = losses.peaks(self.words.nouns(maps))
         loss = self._absence(raw, maps, presence)
         if self.settings.loss_binding != "none" and len(self.words.owners):
@@ -63,9 +65,8 @@ class Objective:
 
     def _binding(self, raw: Tensor, maps: Tensor) -> Tensor:
         """FRAP eq. 7 and its variants: higher is better bound. -> (image, modifier)"""
-        if self.settings.loss_binding == "contrast":
-            alike = losses.correlations(self.words.modifiers(raw), self.words.nouns(raw))
-            return (alike * self._contrast).sum(dim=2)
+        if self._contrast:
+            return self._contrast(raw)
         nouns = self.words.nouns(maps)[:, self.words.owners]
         p, q = losses.pixel_distributions(nouns, self.words.modifiers(maps))
         match self.settings.loss_binding:
@@ -76,12 +77,27 @@ class Objective:
         return losses.overlap(p, q)
 
 
-def _own_less_rivals(layout: Layout) -> Tensor:
-    """Takes a modifier's own object, less the mean of those that it does not describe: in "a red
-    car and a red bus" neither is the other's rival. -> (modifier, object)."""
-    described = [{word.text.casefold() for word in s.modifiers} for s in layout.subjects]
-    texts = [word.text.casefold() for word in layout.words[len(described) :]]
-    rivals = torch.tensor([[text not in own for own in described] for text in texts])
-    rivals = rivals.reshape(len(texts), len(described))
-    own = torch.eye(len(described))[list(layout.owners)]
-    return own - rivals / rivals.sum(dim=1, keepdim=True).clamp_min(1)
+class Contrast:
+    """A modifier's correlation with its own object, less its mean correlation with the objects that
+    it does not describe: in "a red car and a red bus" neither is the other's rival."""
+
+    @torch.inference_mode(False)
+    def __init__(self, words: WordMaps) -> None:
+        self._words, device = words, words.owners.device
+        texts = [word.text.casefold() for word in words.layout.words[words.objects :]]
+        described: dict[str, set[int]] = defaultdict(set)
+        for text, owner in zip(texts, words.layout.owners, strict=True):
+            described[text].add(owner)
+        rows = {text: row for row, text in enumerate(described)}
+        entries = ((rows[text], owner, 1.0) for text in rows for owner in described[text])
+        self._sum_described = Sparse(entries, len(rows), device)
+        self._rows = torch.tensor([rows[text] for text in texts], dtype=torch.long, device=device)
+        rivals = [words.objects - len(described[text]) for text in texts]
+        self._shares = torch.tensor([1 / n if n else 0.0 for n in rivals], device=device)[:, None]
+
+    def __call__(self, maps: Tensor) -> Tensor:
+        """(image, word, h, w) -> (image, modifier)"""
+        patterns = losses.patterns(maps)
+        nouns, modifiers = self._words.nouns(patterns), self._words.modifiers(patterns)
+        rivals = nouns.sum(dim=1, keepdim=True) - self._sum_described(nouns)[:, self._rows]
+        return (modifiers * (nouns[:, self._words.owners] - self._shares * rivals)).sum(dim=2)

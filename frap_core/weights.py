@@ -12,6 +12,7 @@ from .attention import Layers, mean_attention
 from .layout import Layout
 from .objective import Measurement, Objective
 from .settings import Settings
+from .sparse import Sparse, means
 
 PAPER_STEPS = 50
 
@@ -68,7 +69,8 @@ class TokenWeights:
         share = self._alpha.sigmoid()
         slope = gradient * self._reach * 2 * share * (1 - share)
         if self._ties is not None:
-            slope = slope @ self._ties.T @ self._ties
+            to_objects, to_tokens = self._ties
+            slope = to_tokens(to_objects(slope))
         moved = self._alpha - self._step_size * slope
         finite = moved.isfinite().all(dim=1)
         self._alpha = torch.where(finite[:, None], moved, self._alpha)
@@ -80,12 +82,15 @@ class TokenWeights:
         return (one * other).sum(dim=1) / (one.norm(dim=1) * other.norm(dim=1))
 
 
-def _ties(layout: Layout, prompt: Tensor) -> Tensor:
-    """A token moves by the mean of the objects that it names or describes. -> (object, token)."""
-    ties = torch.zeros(len(layout.subjects), prompt.shape[1])
-    for row, subject in zip(ties, layout.subjects, strict=True):
-        row[subject.positions] = 1
-    return (ties / ties.sum(dim=0).clamp_min(1)).to(prompt.device)
+def _ties(layout: Layout, prompt: Tensor) -> tuple[Sparse, Sparse]:
+    """A token moves by the mean of the objects that it names or describes. -> that matrix's
+    transpose, from tokens to objects, and the matrix."""
+    owners: list[set[int]] = [set() for _ in range(prompt.shape[1])]
+    for index, thing in enumerate(layout.subjects):
+        for position in thing.positions:
+            owners[position].add(index)
+    entries = ((index, at, 1 / len(own)) for at, own in enumerate(owners) for index in own)
+    return Sparse(entries, len(layout.subjects), prompt.device), means(owners, prompt.device)
 
 
 @torch.inference_mode(False)
@@ -103,7 +108,7 @@ def keys_only_gradient(
         replace(stack, queries=stack.queries.detach(), keys=k)
         for stack, k in zip(stacks, keys, strict=True)
     ]
-    measured = objective(mean_attention(held))
+    measured = objective(mean_attention(held, chunks=objective.words.chunks))
     to_keys = torch.autograd.grad(measured.loss.sum(), keys)
     parts = [(g * d).sum(dim=(0, -1)) for g, d in zip(to_keys, directions, strict=True)]
     return measured, torch.stack(parts).sum(dim=0)

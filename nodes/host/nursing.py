@@ -102,10 +102,13 @@ class Nurse:
 
         def see(sight: Sight) -> None:
             assert sight.tracked is not None
-            attention = mean_attention([sight.layers[block] for block in family.map_blocks])
+            coarse = [sight.layers[block] for block in family.map_blocks]
+            attention = mean_attention(coarse, chunks=region.words.chunks)
             size = attention.shape[2], attention.shape[3]
             fine = [sight.layers[block] for block in fine_blocks]
-            shrunk = mean_attention(fine, size, "nearest") if fine else None
+            shrunk = (
+                mean_attention(fine, size, "nearest", chunks=region.words.chunks) if fine else None
+            )
             measured = method(attention, shrunk, phase)
             found.append((measured, gradients.gradient(measured.loss, sight.tracked)))
 

@@ -83,7 +83,7 @@ class Trial:
         by_region = []
 
         def see(sight: Sight) -> None:
-            attention = mean_attention(list(sight.layers.values()))
+            attention = mean_attention([*sight.layers.values()], chunks=sight.region.words.chunks)
             by_region.append(self._objectives[sight.region](attention).loss)
 
         call = replace(

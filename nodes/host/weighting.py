@@ -111,13 +111,15 @@ class _Prompt:
     def see(self, sight: Sight, learn: bool) -> None:
         stacks = list(sight.layers.values())
         if not learn:
-            self._measured = self._objective(mean_attention(stacks))
+            self._measured = self._objective(
+                mean_attention(stacks, chunks=self._region.words.chunks)
+            )
             return
         self._measured, gradient = keys_only_gradient(
             self._objective, stacks, self._key_directions(list(sight.layers))
         )
         if sight.tracked is not None:
-            loss = self._objective(mean_attention(stacks)).loss
+            loss = self._objective(mean_attention(stacks, chunks=self._region.words.chunks)).loss
             exact = self._weights.pull_back(gradients.gradient(loss, sight.tracked))
             self._cosine, gradient = self._weights.cosine(exact, gradient), exact
         finite = self._weights.update(gradient)

@@ -106,12 +106,12 @@ def test_the_divergences_are_scipys():
 
 @pytest.mark.parametrize(
     ("padding", "rivals"),
-    [(True, [*range(1, 76), *range(78, 153)]), (False, [*range(1, 8), *range(78, 85)])],
+    [(True, range(78, 153)), (False, range(78, 85))],
 )
-def test_the_second_softmax_leaves_out_each_chunks_ends(padding, rivals):
+def test_the_second_softmax_stays_within_the_chunk_and_leaves_out_its_ends(padding, rivals):
     attention = random_attention(0, 1, 154, 1, 1)
     found = words_of({80: []}, CHUNK * 2, padding).sharpened(attention)
-    shares = (100 * attention.flatten()[rivals]).softmax(0)
+    shares = (100 * attention.flatten()[[*rivals]]).softmax(0)
     assert found.item() == pytest.approx(shares[rivals.index(80)].item(), rel=1e-5)
 
 
