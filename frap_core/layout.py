@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-Kind = Literal["start", "text", "end", "pad"]
+Kind = Literal["start", "text", "end", "pad", "template"]
 Role = Literal["independent", "belongs", "scene"]
 """A thing by itself; a part, garment or held thing of another; or a setting or background."""
 Side = Literal["left", "right", "above", "below"]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
+from comfy.sd import CLIP
 from comfy_api.v0_0_2 import io
 
 from ..frap_core.prompt import LANGUAGE_MODELS
 from . import display, schema
 from .host.page.notes import Notes
-from .host.text.conditioning import encode
-from .host.text.tokens import read_prompt
+from .host.text import parse
 
 DEFAULT_LANGUAGE_MODEL = next(iter(LANGUAGE_MODELS))
 
@@ -62,13 +62,13 @@ class FRAPParsePrompt(io.ComfyNode):
     @classmethod
     def execute(
         cls,
-        clip: Any,
+        clip: CLIP,
         text: str,
         objects: str = "",
         conditioning: list[Any] | None = None,
         language_model: str = DEFAULT_LANGUAGE_MODEL,
     ) -> io.NodeOutput:
-        tokens, reading = read_prompt(clip, text, objects, language_model)
+        encoded, mark = parse(clip, text, objects, language_model, conditioning)
+        reading = mark.reading
         Notes(reading.notes)
-        encoded = encode(clip, tokens, reading.layout, conditioning)
         return io.NodeOutput(encoded, reading.objects, ui=display.of_reading(reading, objects))

@@ -1,6 +1,6 @@
 """Find the tokens that spell each piece of a prompt, from the tokenizer's own output.
 
-CLIP's tokenizers differ in how they clean text (case, accents, quotes, control characters), so
+Tokenizers differ in how they clean text (case, accents, quotes, control characters), so
 the prompt and the tokens are both reduced to what all of them keep, and then walked in step.
 """
 
@@ -9,7 +9,9 @@ from __future__ import annotations
 import codecs
 import functools
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..layout import Kind
 from .syntax import Prompt, Term
@@ -18,38 +20,101 @@ START, END = "<|startoftext|>", "<|endoftext|>"
 
 Tokens = Sequence[str | None]
 """A CLIP tokenizer's strings, chunk after chunk. None stands for an embedding's vector."""
+Found = tuple[tuple[int, ...], ...]
+"""The positions of each piece of a prompt."""
+Character = tuple[str, tuple[int, ...]]
+"""A character, and the positions of the tokens that hold it."""
 
 # Byte-level BPE writes a printable byte as itself and the others as characters from 256 up.
 _PRINTABLE = [*range(33, 127), *range(161, 173), *range(174, 256)]
-_BYTES = {chr(byte): byte for byte in _PRINTABLE} | {
-    chr(256 + i): byte for i, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
+_BYTES = {chr(byte): bytes([byte]) for byte in _PRINTABLE} | {
+    chr(256 + i): bytes([byte]) for i, byte in enumerate(sorted(set(range(256)) - set(_PRINTABLE)))
 }
 
 
+class Token(NamedTuple):
+    """One position of an encoder's output."""
+
+    kind: Kind
+    spelling: bytes = b""
+    name: str = ""
+    """The label of a token that spells nothing, where its kind does not say enough."""
+
+
+@dataclass(frozen=True)
 class Alignment:
     """Each position's label and kind, and the positions of each term of the prompt."""
 
-    def __init__(self, prompt: Prompt, tokens: Tokens, chunk: int | None = None) -> None:
-        chunk = chunk or len(tokens) or 1
-        chunks = (tokens[i : i + chunk] for i in range(0, len(tokens), chunk))
-        self.kinds: tuple[Kind, ...] = tuple(kind for part in chunks for kind in _kinds(part))
-        labels = ["" if kind == "text" else f"<{kind}>" for kind in self.kinds]
-        spelled: list[str] = []
-        sources: list[tuple[int, ...]] = []
-        for character, positions in _characters(tokens, self.kinds):
-            for position in positions:
-                labels[position] += character
-            spelled += skeleton(character)
-            sources += [positions] * len(skeleton(character))
-        self.labels = tuple(label or "<embedding>" for label in labels)
-        self._found = tuple(_walk(prompt, "".join(spelled), sources))
+    labels: tuple[str, ...] = ()
+    kinds: tuple[Kind, ...] = ()
+    copies: tuple[Found, ...] = ()
+    """Each piece's positions, once for each time that the prompt is encoded: twice in SD3."""
 
     def positions(self, term: Term) -> tuple[int, ...]:
         """A term's tokens. There are none if the tokenizer dropped it or cut it off."""
-        found = [position for piece in self._found[term.start : term.stop] for position in piece]
-        if not (self._found[term.start] and self._found[term.stop - 1]):
-            return ()
-        return tuple(i for i in range(found[0], found[-1] + 1) if self.kinds[i] == "text")
+        ends = ((found[term.start], found[term.stop - 1]) for found in self.copies)
+        spans = (range(first[0], last[-1] + 1) for first, last in ends if first and last)
+        return tuple(i for span in spans for i in span if self.kinds[i] == "text")
+
+    def then(self, other: Alignment) -> Alignment:
+        """This alignment's positions, followed by another's."""
+        copies = self.copies + other._moved(len(self.kinds))
+        return Alignment(self.labels + other.labels, self.kinds + other.kinds, copies)
+
+    def without_first(self, count: int) -> Alignment:
+        """The alignment once an encoder has cut off positions that hold none of the prompt."""
+        return Alignment(self.labels[count:], self.kinds[count:], self._moved(-count))
+
+    def _moved(self, by: int) -> tuple[Found, ...]:
+        return tuple(tuple(tuple(i + by for i in own) for own in found) for found in self.copies)
+
+
+def align_clip(prompt: Prompt, strings: Tokens, chunk: int | None = None) -> Alignment:
+    """Align a prompt with CLIP's token strings, which come in chunks of length `chunk`."""
+    chunk = chunk or len(strings) or 1
+    kinds = [kind for i in range(0, len(strings), chunk) for kind in _kinds(strings[i : i + chunk])]
+    tokens = [
+        Token(kind, byte_level(string.removesuffix("</w>")) if string and kind == "text" else b"")
+        for string, kind in zip(strings, kinds, strict=True)
+    ]
+    found = tuple(_walk(prompt, *reduced(characters(tokens))))
+    return Alignment(labels(tokens), tuple(kinds), (found,))
+
+
+def byte_level(string: str) -> bytes:
+    """The bytes that a byte-level BPE token stands for."""
+    return b"".join(_BYTES.get(symbol) or symbol.encode() for symbol in string)
+
+
+def characters(tokens: Sequence[Token]) -> Iterator[Character]:
+    """Each character that the tokens spell, with the tokens that hold its bytes."""
+    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+    holders: dict[int, None] = {}
+    for position, token in enumerate(tokens):
+        for byte in token.spelling:
+            holders[position] = None
+            if decoded := decoder.decode(bytes([byte])):
+                yield from ((character, tuple(holders)) for character in decoded)
+                holders.clear()
+
+
+def labels(tokens: Sequence[Token]) -> tuple[str, ...]:
+    """What each token spells, a split character whole, or else its name in angle brackets."""
+    spelled = [""] * len(tokens)
+    for character, positions in characters(tokens):
+        for position in positions:
+            spelled[position] += character
+    names = (t.name or ("embedding" if t.kind == "text" else t.kind) for t in tokens)
+    return tuple(
+        text.strip() or ("\u2423" if text else f"<{name}>")
+        for text, name in zip(spelled, names, strict=True)
+    )
+
+
+def reduced(spelled: Iterable[Character]) -> tuple[str, list[tuple[int, ...]]]:
+    """The skeleton of what tokens spell, and the tokens behind each of its characters."""
+    kept = [(part, positions) for character, positions in spelled for part in skeleton(character)]
+    return "".join(part for part, _ in kept), [positions for _, positions in kept]
 
 
 @functools.lru_cache(maxsize=4096)
@@ -74,20 +139,6 @@ def _kinds(chunk: Tokens) -> list[Kind]:
         "start" if i == 0 else "text" if i < end else "end" if i == end else "pad"
         for i in range(len(chunk))
     ]
-
-
-def _characters(tokens: Tokens, kinds: Sequence[Kind]) -> Iterator[tuple[str, tuple[int, ...]]]:
-    """Each character that the tokens spell, with the tokens that hold its bytes."""
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
-    holders: dict[int, None] = {}
-    for position, token in enumerate(tokens):
-        if token is None or kinds[position] != "text":
-            continue
-        for symbol in token.removesuffix("</w>"):
-            holders[position] = None
-            if characters := decoder.decode(bytes([_BYTES[symbol]])):
-                yield characters, tuple(holders)
-                holders.clear()
 
 
 def _walk(

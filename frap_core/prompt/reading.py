@@ -9,7 +9,7 @@ from typing import Literal
 
 from ..errors import FrapError
 from ..layout import Layout, Object, Word
-from .alignment import Alignment, Tokens
+from .alignment import Alignment, Tokens, align_clip
 from .language_model import LANGUAGE_MODELS
 from .negation import negated
 from .objects import NO_OBJECTS, Names
@@ -60,7 +60,7 @@ def read(
     CLIP's, `tokens` is the prompt's `Alignment`.
     """
     prompt = Prompt(text) if isinstance(text, str) else text
-    alignment = tokens if isinstance(tokens, Alignment) else Alignment(prompt, tokens, chunk)
+    alignment = tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
     names = Names(prompt)
     parts = sentences(prompt)
     held = negated(parts) | {word for word in prompt.words if prompt.weight(word) < 1}

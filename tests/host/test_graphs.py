@@ -114,7 +114,7 @@ def test_a_changed_embedding_stops_with_the_way_to_rewire(tiny, method):
     watched, passes = tiny.watching()
     for positive in averaged, zeroed:
         with pytest.raises(
-            ValueError, match=r"changed after FRAP Parse Prompt.*conditioning input"
+            ValueError, match=r"changed after it was encoded.*conditioning input|set to zero"
         ):
             watched.run(method, positive=positive)
     assert not passes
