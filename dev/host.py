@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
 import functools
 import importlib
 import os
@@ -38,8 +39,22 @@ def start() -> ModuleType:
 
     parser.parse_args(os.environ.get("COMFYUI_ARGS", "").split(), namespace=args)
     args.cpu = args.cpu or not torch.accelerator.is_available()
+    atexit.register(_exit_quietly)
     importlib.import_module("utils.install_util")  # before comfy/utils.py can shadow the package
     return importlib.import_module("nodes")
+
+
+def _exit_quietly() -> None:
+    """As Python exits it empties ComfyUI's modules, and each model that is still alive then fails
+    in `ModelPatcher.__del__`. Leave out those tracebacks, and only those."""
+    report = sys.unraisablehook
+
+    def filtered(error: sys.UnraisableHookArgs) -> None:
+        name = getattr(error.object, "__qualname__", "") + (error.err_msg or "")
+        if not ("ModelPatcher" in name and "__del__" in name):
+            report(error)
+
+    sys.unraisablehook = filtered
 
 
 @functools.cache
