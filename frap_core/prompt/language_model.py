@@ -5,6 +5,10 @@ from __future__ import annotations
 import functools
 import importlib.util
 import logging
+import os
+import shlex
+import subprocess
+import sys
 import tempfile
 import zipfile
 from collections.abc import Sequence
@@ -35,7 +39,15 @@ LANGUAGE_MODELS = ("en_core_web_sm", "en_core_web_md", "en_core_web_lg")
 """The models that a user can pick, the default first."""
 
 _UNUSED = ("parser", "senter", "attribute_ruler", "lemmatizer", "ner")  # only the tags are read
+_REQUIREMENTS = Path(__file__).resolve().parents[2] / "requirements.txt"  # not in the wheel
 _OR_TYPE = "Or type the objects into `objects`, which needs no language model."
+
+
+def python_command(*arguments: str) -> str:
+    """A command line that runs a module in this very Python: on a portable Windows install, or
+    outside the virtual environment, `python` is another one."""
+    words = [sys.executable, *(["-s"] if sys.flags.no_user_site else []), "-m", *arguments]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 @functools.lru_cache(maxsize=1)
@@ -46,9 +58,10 @@ def load(name: str, folders: Sequence[Path] = ()) -> Language:
     try:
         import spacy
     except (ImportError, ValueError) as error:  # ValueError: built for another numpy
+        wanted = ("-r", str(_REQUIREMENTS)) if _REQUIREMENTS.is_file() else ("spacy",)
         raise FrapError(
-            f"FRAP finds objects with spaCy, which could not be imported ({error}). With ComfyUI's "
-            f"Python, run `python -m pip install -r requirements.txt` in FRAP's folder. {_OR_TYPE}"
+            f"FRAP finds objects with spaCy, which could not be imported ({error}). Run "
+            f"`{python_command('pip', 'install', *wanted)}`, then restart ComfyUI. {_OR_TYPE}"
         ) from error
     source = name if importlib.util.find_spec(name) else _find(name, folders)
     source = source or _download(name, folders)
@@ -57,7 +70,7 @@ def load(name: str, folders: Sequence[Path] = ()) -> Language:
     except (ImportError, OSError, ValueError) as error:
         raise FrapError(
             f"spaCy could not load {source} ({error}). Delete it, or install it again with "
-            f"`python -m spacy download {name}`. {_OR_TYPE}"
+            f"`{python_command('spacy', 'download', name)}`. {_OR_TYPE}"
         ) from error
 
 
@@ -72,7 +85,7 @@ def _find(name: str, folders: Sequence[Path]) -> Path | None:
 
 def _download(name: str, folders: Sequence[Path]) -> Path:
     place = f", or unzip its wheel into {folders[0]}" if folders else ""
-    cure = f"With ComfyUI's Python, run `python -m spacy download {name}`{place}. {_OR_TYPE}"
+    cure = f"Run `{python_command('spacy', 'download', name)}`{place}. {_OR_TYPE}"
     if name not in DOWNLOADS or not folders:
         raise FrapError(f"spaCy's model {name} is not installed. {cure}")
     url, sha256 = DOWNLOADS[name]

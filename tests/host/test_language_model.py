@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import http.server
+import shlex
 import shutil
 import sys
 import threading
@@ -15,6 +16,7 @@ import pytest
 from dev import host, models
 
 NAME = "en_core_web_sm"
+REQUIREMENTS = host.ROOT / "requirements.txt"
 VERSIONED = f"{NAME}-{en_core_web_sm.__version__}"
 MODEL = Path(en_core_web_sm.__file__).parent / VERSIONED
 
@@ -104,7 +106,7 @@ def test_a_failed_download_leaves_nothing_and_gives_the_fix(
     good = module.DOWNLOADS[NAME]
     wrong = {"sha256": "0" * 64, "url": f"{good.url}.missing"}[fault]
     monkeypatch.setitem(module.DOWNLOADS, NAME, good._replace(**{fault: wrong}))
-    with pytest.raises(Exception, match=f"python -m spacy download {NAME}.*type the objects"):
+    with pytest.raises(Exception, match=f"-m spacy download {NAME}.*type the objects"):
         parse()
     assert not list(folder.iterdir())
     assert parse(objects="cat") == "cat"
@@ -115,7 +117,7 @@ def test_a_failed_download_leaves_nothing_and_gives_the_fix(
 def test_another_model_is_read_from_the_folder_and_never_downloaded(
     parse, folder, requests, uninstalled
 ):
-    with pytest.raises(Exception, match="python -m spacy download en_core_web_md"):
+    with pytest.raises(Exception, match="-m spacy download en_core_web_md"):
         parse(language_model="en_core_web_md")
     shutil.copytree(MODEL, folder / "en_core_web_md")
     assert (parse(language_model="en_core_web_md"), requests) == ("cat: red", [])
@@ -131,5 +133,23 @@ def test_a_damaged_model_is_named_with_the_fix(parse, folder, uninstalled):
 def test_without_spacy_typed_objects_work_and_the_error_gives_the_fix(parse, monkeypatch):
     monkeypatch.setitem(sys.modules, "spacy", None)
     assert parse(objects="cat: red") == "cat: red"
-    with pytest.raises(Exception, match=r"pip install -r requirements\.txt.*type the objects"):
+    with pytest.raises(Exception, match=r"pip install -r \S+requirements\.txt.*type the objects"):
         parse()
+
+
+def test_the_errors_commands_run_this_python_from_any_folder(
+    parse, folder, uninstalled, monkeypatch, tmp_path
+):
+    """As on a portable install, where `python` is another one, in a folder with a space."""
+    python = tmp_path / "Comfy UI" / "python"
+    monkeypatch.setattr(sys, "executable", str(python))
+
+    def command(**inputs):
+        with pytest.raises(ValueError) as caught:
+            parse(**inputs)
+        return shlex.split(str(caught.value).split("`")[1])
+
+    download = ["-m", "spacy", "download", "en_core_web_md"]
+    assert command(language_model="en_core_web_md") == [str(python), *download]
+    monkeypatch.setitem(sys.modules, "spacy", None)
+    assert command() == [str(python), "-m", "pip", "install", "-r", str(REQUIREMENTS)]
