@@ -13,12 +13,14 @@ from functools import partial
 from typing import Any
 
 import torch
-from comfy.ldm.modules.attention import CrossAttention, attention_pytorch
+from comfy.ldm.modules.attention import CrossAttention
 from torch import Tensor, nn
+from torch._ops import OpOverload, OpOverloadPacket
 from torch.autograd.graph import saved_tensors_hooks
 from torch.overrides import TorchFunctionMode
 
 from ....frap_core.errors import FrapError
+from . import attention
 from .affine import AFFINE, Visit
 
 LOSS_SCALE = 64.0
@@ -51,6 +53,11 @@ def _own_copy(value: Any) -> Any:
     return value.detach().clone() if isinstance(value, Tensor) and not _tracked(value) else value
 
 
+def _foreign(func: Any) -> bool:
+    """Whether another library registered this operation."""
+    return isinstance(func, OpOverload | OpOverloadPacket) and not str(func).startswith("aten.")
+
+
 class Tracking(TorchFunctionMode):
     """Builds a graph for what depends on a tracked tensor, and runs the rest as inference."""
 
@@ -64,6 +71,11 @@ class Tracking(TorchFunctionMode):
     def stop(self) -> None:
         """Let the rest of the pass run without a graph."""
         self.on = False
+
+    def attend(self, q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        """This pass's attention back end."""
+        tracked = self.on and any(map(_tracked, (q, k, v)))
+        return attention.attend(q, k, v, *args, tracked=tracked, **kwargs)
 
     def layer_starts(self, layer: nn.Module, args: tuple[Any, ...]) -> None:
         visited = self.on and len(args) == 1 and _tracked(args[0])
@@ -87,9 +99,9 @@ class Tracking(TorchFunctionMode):
         if not self.on:
             with torch.inference_mode():
                 return func(*args, **kwargs)
-        foreign = self.attending and getattr(func, "namespace", "aten") != "aten"
-        if foreign or (self._visit and _tracked(kwargs.get("out"))):
-            # Flash Attention's kernel would fail on the way back, and fp8 layers clamp in place.
+        if (self.attending and _foreign(func)) or (self._visit and _tracked(kwargs.get("out"))):
+            # Flash's and Comfy Kitchen's kernels would fail on the way back, and fp8 layers clamp
+            # in place.
             with torch.no_grad():
                 return func(*args, **kwargs)
         if self._visit and func in AFFINE and _tracked(x := self._visit.count(args[0])):
@@ -115,7 +127,7 @@ class _Bridge:
     """
 
     def __init__(self, attn: CrossAttention, mode: Tracking, scope: ExitStack) -> None:
-        self._heads, self._mode = attn.heads, mode
+        self._attn, self._mode = attn, mode
         self._made: dict[str, Tensor] = {}
         for name in "qkv":
             projection = getattr(attn, f"to_{name}")
@@ -130,7 +142,8 @@ class _Bridge:
         made, self._made, self._mode.attending = self._made, {}, False
         if _tracked(args[0]) or not any(map(_tracked, made.values())) or not self._mode.on:
             return None
-        plain = attention_pytorch(made["q"], made["k"], made["v"], self._heads)
+        heads, precision = self._attn.heads, self._attn.attn_precision
+        plain = self._mode.attend(made["q"], made["k"], made["v"], heads, attn_precision=precision)
         return _WithGradientOf.apply(plain, lambda: args[0].clone())
 
 
@@ -144,9 +157,9 @@ class _WithGradientOf(torch.autograd.Function):
         return gradient, None
 
 
-def _attend(override: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
-    """PyTorch's attention, which can be differentiated, under any other patch's override."""
-    attend = partial(override, attention_pytorch) if override else attention_pytorch
+def _attend(mode: Tracking, override: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
+    """Attention that can be differentiated, under any other patch's override."""
+    attend = partial(override, mode.attend) if override else mode.attend
     return attend(*args, **kwargs)
 
 
@@ -154,8 +167,8 @@ def _attend(override: Any, backend: Any, *args: Any, **kwargs: Any) -> Tensor:
 def tracking(unet: nn.Module, options: dict[str, Any]) -> Iterator[Tracking]:
     """Track the pass that runs with these transformer options, which must be its own copy."""
     slot = "optimized_attention_override"
-    options[slot] = partial(_attend, options.get(slot))
     mode = Tracking()
+    options[slot] = partial(_attend, mode, options.get(slot))
     with ExitStack() as scope:
         scope.enter_context(torch.inference_mode(False))
         scope.enter_context(torch.enable_grad())
