@@ -14,14 +14,16 @@ sys.path.append(str(Path(__file__).resolve().parents[2]))  # last, so that Comfy
 class SmallModelLoader(io.ComfyNode):
     @classmethod
     def define_schema(cls) -> io.Schema:
+        from dev.transformers import TRANSFORMERS
+
         return io.Schema(
             node_id="SmallModelLoader",
             display_name="Load Small Model",
             category="FRAP/development",
             description="The trained shapes model, or a real architecture with random weights. "
-            "The sizes apply to the random ones.",
+            "The sizes apply to the random UNets.",
             inputs=[
-                io.Combo.Input("name", options=["shapes", "sd15", "sd2", "sdxl"]),
+                io.Combo.Input("name", options=["shapes", "sd15", "sd2", "sdxl", *TRANSFORMERS]),
                 io.Int.Input("width", default=32, min=32, max=320, step=32),
                 io.Int.Input("text_width", default=64, min=16, max=2048, step=16),
                 io.Int.Input("depth", default=2, min=1, max=10),
@@ -35,8 +37,15 @@ class SmallModelLoader(io.ComfyNode):
             from dev.shapes.model import load
 
             return io.NodeOutput(*load())
-        from dev import models, vae
+        from dev import models, transformers, vae
 
+        if name in transformers.TRANSFORMERS:
+            if transformers.missing(name):
+                raise ValueError(f"This ComfyUI does not have {name}. Update it.")
+            model = transformers.random_transformer(name)
+            return io.NodeOutput(
+                model, transformers.random_clip(name), transformers.random_vae(name)
+            )
         model = models.random_model(name, width, text_width, depth, models.usual_dtype())
         return io.NodeOutput(model, models.random_clip(name, text_width), vae.random_vae())
 
