@@ -2,144 +2,173 @@
 
 Debian's `wordnet-base` package installs that folder. Each line of the result holds a word, how
 often it is a noun, a verb, an adjective and an adverb, the percentage of its use as a noun that
-names something visible, and the kind of thing that it mostly names. A line of three fields is an
-irregular form, its part of speech and its base.
+names something visible, and the kind and the group of thing that it mostly names. A line of three
+fields is an irregular form, its part of speech and its base.
 """
 
 from __future__ import annotations
 
 import argparse
+import functools
 import gzip
+import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
+
+import nltk
+from nltk.corpus.reader.wordnet import Lemma, Synset, WordNetCorpusReader
 
 TARGET = Path(__file__).resolve().parents[1] / "frap_core/prompt/data/wordnet.tsv.gz"
-PARTS = {"noun": "1", "verb": "2", "adj": "35", "adv": "4"}
+PARTS = {"noun": "n", "verb": "v", "adj": "a", "adv": "r"}
 
-# WordNet's lexicographer files (see `man lexnames`) whose senses can be seen.
-KINDS = {
-    5: "being",
-    18: "being",
-    8: "part",
-    27: "stuff",
-    **dict.fromkeys((6, 13, 17, 20, 25), "thing"),
-}
-QUANTITY = 23  # "a carton" as an amount says nothing against a carton
-# Visible branches of the other files, as (word, sense number).
+# WordNet's lexicographer files, by their numbers in `man lexnames`.
+FILES = 45
+ANIMAL, ARTIFACT, BODY, FOOD, OBJECT, PERSON, PLANT, QUANTITY = 5, 6, 8, 13, 17, 18, 20, 23
+LOCATION, SHAPE, SUBSTANCE = 15, 25, 27
+KINDS = {ANIMAL: "being", PERSON: "being", BODY: "part", SUBSTANCE: "stuff"}
+KINDS |= dict.fromkeys((ARTIFACT, FOOD, OBJECT, PLANT, SHAPE), "thing")
+
+# Visible branches of the other files. A root is a noun and, if not the first, its sense's number.
 BRANCHES = {
-    "part": [("body_part", 1), ("body_covering", 1)],
-    "being": [("person", 1), ("animal", 1), ("people", 1), ("imaginary_being", 1)],
-    "thing": [
-        *[("vegetation", 1), ("geographical_area", 1), ("plant", 2), ("food", 1), ("sign", 2)],
-        *[("publication", 1), ("coin", 1), ("precipitation", 3), ("cloud", 2), ("flame", 1)],
-    ],
+    "part": "body_part body_covering",
+    "being": "person animal people imaginary_being",
+    "thing": "vegetation geographical_area plant.2 food sign.2 publication coin precipitation.3 "
+    "cloud.2 flame",
+}
+# What `frap_core.prompt.roles` tells apart. The first group that holds a sense is its group.
+GROUPS = {
+    "person": "person people imaginary_being spiritual_being",
+    "garment": "clothing footwear.2 jewelry spectacles body_armor makeup armor_plate",
+    "place": "location geological_formation body_of_water vegetation room area.5 way.6 land.4 "
+    "land.2 facility place_of_business sky establishment.4 workplace",
+    "building": "building housing defensive_structure tower bridge building_complex",
+    "furniture": "furniture",
+    "vehicle": "conveyance.3",
+    "drink": "beverage",
+    **{name: name for name in ("dog", "cat", "horse", "bird", "fish", "flower", "tree")},
 }
 
 
-class Synset(NamedTuple):
-    file: int
-    words: list[str]
-    parents: list[str]
-    instance: bool
+class Entry(NamedTuple):
+    """A line of the lexicon, after its word."""
+
+    noun: int = 0
+    verb: int = 0
+    adjective: int = 0
+    adverb: int = 0
+    visible: int = 0
+    kind: str = ""
+    group: str = ""
 
 
-def rows(path: Path) -> Iterator[list[str]]:
-    """A WordNet file's lines as fields, without its licence header and glosses."""
-    for line in path.read_text(encoding="latin-1").splitlines():
-        if not line.startswith(" "):
-            yield line.partition("|")[0].split()
+class WordNet(WordNetCorpusReader):
+    """NLTK's reader, for a folder that lacks the files' names and the other languages."""
+
+    def open(self, file: str) -> IO[str]:
+        if file == "lexnames":
+            return io.StringIO("".join(f"{i} {i} 0\n" for i in range(FILES)))
+        return super().open(file)
+
+    def map_wn(self, version: str = "") -> None:
+        return None
+
+    def senses(self, word: str, part: str) -> list[Lemma]:
+        """The senses of a word as it is spelled, the most common first."""
+        return list({lemma.synset(): lemma for lemma in self.lemmas(word, part)}.values())
 
 
-class WordNet:
-    """The part of the database that the lexicon needs."""
+class Lexicon:
+    """What the parser needs to know of each word."""
 
-    def __init__(self, folder: Path) -> None:
-        self.senses = {
-            part: {row[0]: row[-int(row[2]) :] for row in rows(folder / f"index.{part}")}
-            for part in PARTS
+    def __init__(self, wordnet: WordNet) -> None:
+        self.wordnet = wordnet
+        self.branch, self.group = (
+            functools.cache(functools.partial(_first_above, self._roots(table)))
+            for table in (BRANCHES, GROUPS)
+        )
+
+    def _roots(self, table: dict[str, str]) -> dict[Synset, str]:
+        return {
+            self.wordnet.senses(word, "n")[int(number or 1) - 1].synset(): name
+            for name, roots in table.items()
+            for word, _, number in (root.partition(".") for root in roots.split())
         }
-        self.counts = {
-            (key.partition("%")[0], key.partition("%")[2][0], int(number)): int(count)
-            for key, number, count in rows(folder / "cntlist.rev")
-        }
-        self.synsets = {
-            row[0]: Synset(
-                int(row[1]),
-                row[4 : 4 + 2 * int(row[3], 16) : 2],
-                [row[i + 1] for i, field in enumerate(row) if field == "@"],
-                "@i" in row,
-            )
-            for row in rows(folder / "data.noun")
-        }
-        self.branches = {
-            self.senses["noun"][word][number - 1]: kind
-            for kind, roots in BRANCHES.items()
-            for word, number in roots
-        }
 
-    def kind(self, offset: str) -> str:
+    def kind(self, synset: Synset) -> str:
         """The kind of visible thing that a noun's sense is, or ""."""
-        synset = self.synsets[offset]
-        branch = self._branch(offset)
-        return branch if branch == "part" else KINDS.get(synset.file, branch)
+        branch = self.branch(synset)
+        return branch if branch == "part" else KINDS.get(int(synset.lexname()), branch)
 
-    def _branch(self, offset: str) -> str:
-        inherited = filter(None, map(self._branch, self.synsets[offset].parents))
-        return self.branches.get(offset) or next(inherited, "")
-
-    def uses(self, word: str, part: str) -> Iterator[tuple[str, float]]:
+    def uses(self, word: str, part: str) -> Iterator[tuple[Synset, float]]:
         """Each sense's count in WordNet's tagged texts, smoothed in favour of early senses."""
-        for number, offset in enumerate(self.senses[part].get(word, ()), 1):
-            count = sum(self.counts.get((word, code, number), 0) for code in PARTS[part])
-            if part != "noun" or not self._is_name(word, offset):
-                yield offset, count + 1 / number
+        for number, lemma in enumerate(self.wordnet.senses(word, part), 1):
+            if part != "n" or not _is_name(word, lemma.synset()):
+                yield lemma.synset(), lemma.count() + 1 / number
 
-    def _is_name(self, word: str, offset: str) -> bool:
-        synset = self.synsets[offset]
-        return synset.instance or (word not in synset.words and synset.file not in (5, 6, 13))
-
-    def entry(self, word: str) -> tuple[list[int], int, str]:
-        """A word's four frequencies in tenths, its visible percentage, and its kind."""
-        totals = [round(10 * sum(use for _, use in self.uses(word, part))) for part in PARTS]
+    def entry(self, word: str) -> Entry:
+        """A word's four frequencies in tenths, and what it names."""
+        uses = [list(self.uses(word, part)) for part in PARTS.values()]
+        noun, verb, adjective, adverb = (round(10 * sum(use for _, use in one)) for one in uses)
         kinds: Counter[str] = Counter()
-        for offset, use in self.uses(word, "noun"):
-            if self.synsets[offset].file != QUANTITY:
-                kinds[self.kind(offset)] += round(
-                    100 * use**0.5
-                )  # the texts are not about pictures
+        groups: dict[str, Counter[str]] = defaultdict(Counter)
+        for synset, use in uses[0]:
+            if int(synset.lexname()) != QUANTITY:  # "a carton" as an amount is still a carton
+                # The root flattens the counts, since the tagged texts are not about pictures.
+                kinds[self.kind(synset)] += round(100 * use**0.5)
+                groups[self.kind(synset)][self.group(synset)] += round(100 * use)
         total, hidden = kinds.total(), kinds.pop("", 0)
         visible = round(100 - 100 * hidden / total) if total else 0
-        return totals, visible, kinds.most_common(1)[0][0] if kinds else ""
+        kind = _most(kinds)
+        group = _most(groups[kind]) if noun else self._name_group(word)
+        return Entry(noun, verb, adjective, adverb, visible, kind, group)
+
+    def _name_group(self, word: str) -> str:
+        """Whether a name is mostly a person's or a place's."""
+        files = (int(lemma.synset().lexname()) for lemma in self.wordnet.senses(word, "n"))
+        return {PERSON: "person", LOCATION: "place", OBJECT: "place"}.get(next(files, 0), "")
 
 
-def lines(folder: Path) -> Iterator[str]:
+def _first_above(roots: dict[Synset, str], synset: Synset) -> str:
+    above = {synset, *synset.closure(Synset.hypernyms)}
+    return next((name for root, name in roots.items() if root in above), "")
+
+
+def _most(counts: Counter[str]) -> str:
+    return counts.most_common(1)[0][0] if counts else ""
+
+
+def _is_name(word: str, synset: Synset) -> bool:
+    capital = word not in synset.lemma_names()
+    common = int(synset.lexname()) in (ANIMAL, ARTIFACT, FOOD)  # "Dalmatian", "Frisbee"
+    return bool(synset.instance_hypernyms()) or (capital and not common)
+
+
+def lines(wordnet: WordNet) -> Iterator[str]:
     """Single words; two-word nouns where they say more than their last word; irregular forms."""
-    wordnet = WordNet(folder)
-    entries: dict[str, tuple[list[int], int, str]] = defaultdict(lambda: ([0] * 4, 0, ""))
-    for word in sorted(set().union(*wordnet.senses.values())):
-        if re.fullmatch("[a-z]{2,}([-_][a-z]+)?", word):
-            entries[word] = wordnet.entry(word)
-    for word, (totals, visible, kind) in list(entries.items()):
-        first, _, last = word.partition("_")
-        if last:
-            (noun, verb, *_), last_visible, _ = entries[last]
-            doubtful = last_visible < 60 or verb > noun / 2 or first.endswith("ing")
-            if not (visible >= 50 and doubtful):
-                continue
-        yield "\t".join(map(str, [word.replace("_", " "), *totals, visible, kind]))
-    for part in ("noun", "verb", "adj"):
-        for form, base, *_ in rows(folder / f"{part}.exc"):
-            if form.isalpha() and form != base and base in wordnet.senses[part]:
-                yield f"{form}\t{part}\t{base}"
+    lexicon = Lexicon(wordnet)
+    words = filter(re.compile("[a-z]{2,}([-_][a-z]+)?").fullmatch, wordnet.all_lemma_names())
+    entries = {word: lexicon.entry(word) for word in sorted(words)}
+    for word, entry in entries.items():
+        first, _, rest = word.partition("_")
+        last = entries.get(rest, Entry())
+        doubtful = last.visible < 60 or last.verb > last.noun / 2 or first.endswith("ing")
+        if not rest or (entry.visible >= 50 and doubtful):
+            yield "\t".join(map(str, [word.replace("_", " "), *entry]))
+    for name in ("noun", "verb", "adj"):
+        for form, (base, *_) in wordnet._exception_map[PARTS[name]].items():
+            if form.isalpha() and form != base and wordnet.senses(base, PARTS[name]):
+                yield f"{form}\t{name}\t{base}"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Derive the parser's lexicon from WordNet 3.0.")
     parser.add_argument("wordnet", type=Path, help="the folder that holds data.noun")
-    text = "\n".join(lines(parser.parse_args().wordnet))
+    folder = str(parser.parse_args().wordnet)
+    nltk.data.path.append(folder)  # NLTK reads only the folders on this list
+    text = "\n".join(lines(WordNet(folder, None)))
     TARGET.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 

@@ -27,7 +27,7 @@ _ENDINGS = {
 _NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
 _NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit"}
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
-_HEADCOUNT = re.compile(r"\d+(girl|boy|man|men|woman|women|other)s?")
+HEADCOUNT = re.compile(r"(\d+)(girl|boy|man|men|woman|women|other)s?")
 
 
 class _Row(NamedTuple):
@@ -37,6 +37,7 @@ class _Row(NamedTuple):
     adverb: int = 0
     visible: int = 0
     kind: str = ""
+    group: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,6 +52,10 @@ class Lexeme:
     """The percentage of its use as a noun that names something visible."""
     kind: str
     """What it mostly names: "being", "part" (of a body), "stuff", "thing", or ""."""
+    group: str
+    """More closely: "person", "garment", "place", "dog" and the others of `dev.lexicon`."""
+    sorts: frozenset[str]
+    """The lists in `data/roles.ini` that hold it."""
     plural: bool
     form: str
     """As a verb: "base", "s", "ing" or "ed"."""
@@ -75,18 +80,18 @@ class Lexeme:
 def _wordnet() -> tuple[dict[str, _Row], dict[tuple[str, str], str]]:
     rows, irregular = {}, {}
     for line in gzip.decompress((DATA / "wordnet.tsv.gz").read_bytes()).decode().split("\n"):
-        word, *fields, last = line.split("\t")
-        if len(fields) == 1:
-            irregular[word, fields[0]] = last
+        word, *fields, kind, last = line.split("\t")
+        if fields:
+            rows[word] = _Row._make([*map(int, fields), kind, last])
         else:
-            rows[word] = _Row._make([*map(int, fields), last])
+            irregular[word, kind] = last
     return rows, irregular
 
 
 @functools.cache
-def _lists() -> dict[str, set[str]]:
+def _lists(*files: str) -> dict[str, set[str]]:
     parser = configparser.ConfigParser()
-    parser.read([DATA / "grammar.ini", DATA / "vocabulary.ini"], encoding="utf-8")
+    parser.read([DATA / f"{file}.ini" for file in files], encoding="utf-8")
     lists = defaultdict(set)
     for name, entries in parser["words"].items():
         for entry in entries.split(","):
@@ -96,12 +101,18 @@ def _lists() -> dict[str, set[str]]:
 
 def listed(phrase: str) -> frozenset[str]:
     """The lists that hold a word or a phrase, or its singular."""
-    phrase = phrase.replace("-", " ")
-    found = set(_lists().get(phrase, ()))
+    phrase, lists = phrase.replace("-", " "), _lists("grammar", "vocabulary")
+    found = set(lists.get(phrase, ()))
     for ending, base in _S:
         if not found and phrase.endswith(ending):
-            found = _lists().get(phrase.removesuffix(ending) + base, set()) & _NOUN_LISTS
+            found = lists.get(phrase.removesuffix(ending) + base, set()) & _NOUN_LISTS
     return frozenset(found)
+
+
+def _sorts(word: str) -> frozenset[str]:
+    word, lists = word.replace("-", " "), _lists("roles")
+    forms = (word, *(word.removesuffix(end) + base for end, base in _S if word.endswith(end)))
+    return frozenset(next(filter(None, map(lists.get, forms)), ()))
 
 
 def _bases(word: str, part: str) -> Iterator[_Row]:
@@ -127,10 +138,11 @@ def lookup(word: str) -> Lexeme:
         verb = _Row()
     noun = max(own, singular, key=lambda row: row.visible if row.noun else -1)
     known = word in rows or any((*own, *singular, *verb, *adjective)) or bool(lists)
-    if _HEADCOUNT.fullmatch(word) or "being" in lists:
-        noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being"), True
+    if HEADCOUNT.fullmatch(word) or "being" in lists:
+        group = "person" if word[0].isdigit() else noun.group if noun.kind == "being" else ""
+        noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being", group=group), True
     elif "thing" in lists or "namesake" in lists:
-        noun = _Row(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
+        noun = noun._replace(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
     elif not known and " " not in word and (head := _compound_head(word)):
         return dataclasses.replace(head, lists=frozenset(), guessed="-" not in word)
     inflected = "s" if word.endswith("s") else "ing" if word.endswith("ing") else "ed"
@@ -141,6 +153,8 @@ def lookup(word: str) -> Lexeme:
         adverb=own.adverb,
         visible=noun.visible,
         kind=noun.kind,
+        group=noun.group,
+        sorts=_sorts(word),
         plural=singular.noun > 0 or "plural" in lists,
         form=inflected if verb.verb > own.verb else "base",
         known=known,

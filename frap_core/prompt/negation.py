@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from .roles import assign_roles
 from .sentences import Sentence
 from .syntax import Term
+from .tagging import assign_roles
 
 # In the letters of `roles`: "(not) wearing a red hat", "(no) cars or people", "(not) gray".
 _PHRASE = r"[DQ]{0,3}(?:[ANRS]|(?<=A)[,C](?=A)){1,12}"

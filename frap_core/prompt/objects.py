@@ -1,135 +1,153 @@
-"""The `objects` syntax: one object a line, as in "cat#2: black, fluffy"."""
+"""The `objects` syntax: one object or edit a line, as in "+cat#2*1.5 [of girl]: black, fluffy"."""
 
 from __future__ import annotations
 
-import bisect
-import difflib
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import cast, get_args
 
 from ..errors import FrapError
-from .syntax import MAX_TERM, Entry, Prompt, Term, check_length, plain_pieces
+from ..layout import Role
+from .names import Names
+from .syntax import MANY, Entry, Term, check_length
 
 NO_OBJECTS = "(none)"
+MIN_PUSH, MAX_PUSH = 0.25, 3.0
+MAX_NUMBER = 99
 
-_NUMBERED = re.compile(r"(.*)#(\d{1,6})")
-_FULL_WIDTH = str.maketrans("\uff1a\uff0c\u3001\uff1b\uff03", ":,,;#")
+_PLAIN = str.maketrans(
+    "\uff1a\uff0c\u3001\uff1b\uff03\uff0b\uff0d\u2212\u2013\uff0a\u3010\u3011\uff3b\uff3d",
+    ":,,;#+---*[][]",
+    "\ufeff\u200b",
+)
+_TRAITS = re.compile(r"\[[^\[\]\n]{0,100}\]")
+_PUSH = r"\*\s*(?P<{}>-?[\d.]+)\s*"
+_HEAD = re.compile(
+    rf"(?P<name>.+?)(?:{_PUSH.format('push')})?(?:\[(?P<traits>[^\[\]]*)\]\s*)?"
+    rf"(?:{_PUSH.format('late')})?"
+)
 
 
-def _fold(word: str) -> str:
-    return unicodedata.normalize("NFKC", word.lower()).casefold()
+@dataclass(frozen=True)
+class Line:
+    """One object or edit, as typed."""
+
+    text: str
+    sign: str
+    """ "+" or "-" for an edit, else ""."""
+    name: str
+    push: float | None
+    traits: tuple[str, ...]
+    modifiers: tuple[str, ...]
 
 
-def _lines(objects: str) -> Iterator[tuple[str, list[str]]]:
-    """Each object's name and its modifiers' names. "cat, dog: red" on one line is two objects."""
-    for line in re.split(r"[\r\n;]|,(?=[^,:\r\n;]*:)", objects.translate(_FULL_WIDTH)):
-        heads, colon, tail = line.partition(":")
+def parse(objects: str) -> tuple[list[Line] | None, list[Line]]:
+    """The lines that replace the automatic reading, or None if it stands; and the edits."""
+    check_length(objects, "objects")
+    # Within brackets, a comma parts traits and not objects.
+    text = _TRAITS.sub(lambda traits: traits[0].replace(",", "\t"), objects.translate(_PLAIN))
+    lines = [line for row in re.split(r"[\r\n;]", text) for line in _lines(row)]
+    listed = [line for line in lines if not line.sign]
+    if all((line.push or line.traits) and ":" not in line.text for line in listed):
+        return None, lines
+    edits = [line for line in lines if line.sign]
+    return [line for line in listed if line.name.lower() != NO_OBJECTS], edits
+
+
+def _lines(row: str) -> Iterator[Line]:
+    """ "cat, dog: red" is two objects, and "-cat, dog" drops both."""
+    sign = ""
+    for part in re.split(r",(?=[^,:]*:)|,(?=\s*[-+])", row):
+        heads, colon, tail = part.partition(":")
         if colon and (not heads.strip() or ":" in tail or "(" in heads):
             raise FrapError(
-                f'"{line.strip()}" in objects is not an object. Write one a line, the noun '
-                'first and without weights, as in "cat: fluffy, orange".'
+                f'"{part.strip()}" in objects is not an object. Write one a line, the noun first '
+                'and without weights, as in "cat: fluffy, orange". To push one, write "cat*1.5".'
             )
-        for name in map(str.strip, heads.split(",")):
-            if name.lower() not in ("", NO_OBJECTS):
-                yield name, re.findall(r"[^\s,]+", tail)
+        for head in filter(None, map(str.strip, heads.split(","))):
+            sign = head[0] if head[0] in "+-" else sign
+            if match := _HEAD.fullmatch(" ".join(head.lstrip("+-").replace("\t", ",").split())):
+                text = (head + colon + tail).strip().replace("\t", ",")
+                traits = tuple(filter(None, map(str.strip, (match["traits"] or "").split(","))))
+                push = _push(match["push"] or match["late"], text)
+                words = tuple(re.findall(r"[^\s,]+", tail))
+                yield Line(text, sign, match["name"].strip(), push, traits, words)
 
 
-class Names:
-    """Turns a prompt's terms into the names that a user types, and back."""
+def _push(number: str | None, line: str) -> float | None:
+    if number is None:
+        return None
+    if not (re.fullmatch(r"\d+\.?\d*|\.\d+", number) and MIN_PUSH <= float(number) <= MAX_PUSH):
+        raise FrapError(
+            f'"{line}" in objects: a push goes from {MIN_PUSH} to {MAX_PUSH:g}, as in "cat*1.5". '
+            'To drop an object, write "-cat".'
+        )
+    return float(number)
 
-    def __init__(self, prompt: Prompt) -> None:
-        self._prompt = prompt
-        self._places = [i for i, piece in enumerate(prompt.pieces) if piece.kind == "word"]
-        self._keys = tuple(_fold(prompt.pieces[i].text) for i in self._places)
-        self._starts = {word.start for word in prompt.words}
-        self._stops = {word.stop for word in prompt.words}
-        self._by_length: dict[int, dict[tuple[str, ...], list[Term]]] = {}
 
-    def ref(self, term: Term) -> str:
-        """A term's name: "cat" for the first cat, "cat#2" for the second."""
-        name, number = self._name(term)
-        return name if number == 1 else f"{name}#{number}"
+def read_list(lines: Sequence[Line], names: Names) -> list[Entry]:
+    """The entries that a user typed, in the order typed. Every word has to be in the prompt."""
+    entries: dict[Term, Entry] = {}
+    unused: dict[str, Iterator[Term]] = {}
+    nouns = []
+    for line in lines:
+        options = names.require(line.name)
+        fresh = (t for t in unused.setdefault(line.name, iter(options)) if t not in entries)
+        nouns.append(noun := next(fresh, options[0]))
+        words = (names.nearest(names.require(word), noun) for word in line.modifiers)
+        entries[noun] = tied(entries.get(noun, Entry(noun)), words)
+    for line, noun in zip(lines, nouns, strict=True):
+        entries[noun] = stated(entries[noun], line, names, entries)
+        if entries[noun].owner is None and (owner := _owner_name(line)):
+            names.require(owner)
+            raise FrapError(f'"{line.text}" in objects: give "{owner}" a line of its own too.')
+    return list(entries.values())
 
-    def write(self, entries: Iterable[Entry]) -> str:
-        """Text that `read` turns back into the same entries."""
-        lines = []
-        for noun, modifiers in entries:
-            names = ", ".join(self._modifier_ref(word, noun) for word in modifiers)
-            lines.append(f"{self.ref(noun)}: {names}" if names else self.ref(noun))
-        return "\n".join(lines)
 
-    def read(self, objects: str) -> list[Entry]:
-        """The entries that a user typed, in the order typed."""
-        check_length(objects, "objects")
-        entries: dict[Term, dict[Term, None]] = {}
-        unused: dict[str, Iterator[Term]] = {}
-        for name, words in _lines(objects):
-            options = self._options(name)
-            fresh = (t for t in unused.setdefault(name, iter(options)) if t not in entries)
-            noun = next(fresh, options[0])
-            found = (self._nearest(self._options(word), noun) for word in words)
-            entries.setdefault(noun, {}).update((term, None) for term in found if term != noun)
-        return [Entry(noun, tuple(modifiers)) for noun, modifiers in entries.items()]
+def tied(entry: Entry, words: Iterable[Term]) -> Entry:
+    """An entry with more modifiers."""
+    modifiers = dict.fromkeys(term for term in (*entry.modifiers, *words) if term != entry.noun)
+    return entry._replace(modifiers=tuple(modifiers))
 
-    def _name(self, term: Term) -> tuple[str, int]:
-        first, stop = (bisect.bisect_left(self._places, edge) for edge in term)
-        terms = self._occurrences(self._keys[first:stop])
-        number = 1 + bisect.bisect_left(terms, self._order(term), key=self._order)
-        return self._prompt.spell(term), number
 
-    def _modifier_ref(self, term: Term, noun: Term) -> str:
-        name, number = self._name(term)
-        name = name.replace(" ", "_")  # spaces separate modifiers
-        plain = number == 1 and self._nearest(self._options(name), noun) == term
-        return name if plain else f"{name}#{number}"
-
-    def _order(self, term: Term) -> tuple[bool, int]:
-        """Whole words are numbered first, so "cat" is not the one in "cat-like"."""
-        return not (term.start in self._starts and term.stop in self._stops), term.start
-
-    def _nearest(self, options: list[Term], noun: Term) -> Term:
-        """Of a modifier's occurrences, the closest to its noun, and the earlier on a tie."""
-        after = bisect.bisect_left(options, (False, noun.start), key=self._order)
-        near = options[max(after - 1, 0) : after + 1]
-        return min(near, key=lambda term: (self._order(term)[0], self._distance(term, noun)))
-
-    def _distance(self, term: Term, noun: Term) -> int:
-        return max(noun.start - term.stop, term.start - noun.stop)
-
-    def _occurrences(self, keys: tuple[str, ...]) -> list[Term]:
-        if len(keys) not in self._by_length:
-            index = defaultdict(list)
-            for i, term in sorted(self._runs(len(keys)), key=lambda run: self._order(run[1])):
-                index[self._keys[i : i + len(keys)]].append(term)
-            self._by_length[len(keys)] = index
-        return self._by_length[len(keys)].get(keys, [])
-
-    def _runs(self, length: int) -> Iterator[tuple[int, Term]]:
-        for i in range(len(self._places) - length + 1):
-            yield i, Term(self._places[i], self._places[i + length - 1] + 1)
-
-    def _options(self, typed: str) -> list[Term]:
-        """The terms that a typed name can mean: all its occurrences, or the numbered one."""
-        numbered = _NUMBERED.fullmatch(typed)
-        name = numbered[1].strip() if numbered else typed
-        keys = tuple(_fold(piece.text) for piece in plain_pieces(name) if piece.kind == "word")
-        if len(keys) > MAX_TERM:
+def stated(entry: Entry, line: Line, names: Names, entries: dict[Term, Entry]) -> Entry:
+    """An entry with a line's push, role and number. An owner is one of `entries`, or None."""
+    entry = entry._replace(push=line.push or entry.push)
+    for trait in map(str.lower, line.traits):
+        if trait in get_args(Role):
+            entry = entry._replace(role=cast(Role, trait), owner=None)
+        elif trait.startswith("of "):
+            owners = (t for t in names.options(trait[3:]) if t in entries and t != entry.noun)
+            entry = entry._replace(role="belongs", owner=next(owners, None))
+        elif trait == "many" or (trait.isdecimal() and 1 <= int(trait[:9]) <= MAX_NUMBER):
+            entry = entry._replace(number=MANY if trait == "many" else int(trait))
+        else:
             raise FrapError(
-                f'"{name[:40]}..." in objects has over {MAX_TERM} words. Write one object a line, '
-                'as in "cat: fluffy, orange".'
+                f'"{line.text}" in objects: "{trait}" is no role or number. In brackets, write '
+                f'independent, scene, belongs, "of" and its owner, many, or 1 to {MAX_NUMBER}.'
             )
-        terms = self._occurrences(keys) if keys else []
-        if not terms:
-            words = {self._prompt.spell(word) for word in self._prompt.words}
-            close = difflib.get_close_matches(name.lower()[:100], words, n=1)
-            cure = f'Did you mean "{close[0]}"?' if close else "Spell it as the prompt does."
-            raise FrapError(f'"{name}" in objects is not in the prompt. {cure}')
-        if not numbered:
-            return terms
-        if not 1 <= int(numbered[2]) <= len(terms):
-            times = "once" if len(terms) == 1 else f"{len(terms)} times"
-            cure = f'Write "{name}".' if len(terms) == 1 else f"Use #1 to #{len(terms)}."
-            raise FrapError(f'"{typed}" in objects: the prompt has "{name}" {times}. {cure}')
-        return [terms[int(numbered[2]) - 1]]
+    return entry
+
+
+def _owner_name(line: Line) -> str:
+    return next((trait[3:] for trait in line.traits if trait.lower().startswith("of ")), "")
+
+
+def write(entries: Sequence[Entry], names: Names) -> str:
+    """Text that `read_list` turns back into the same entries."""
+    nouns = {entry.noun for entry in entries}
+    lines = [_written(entry, nouns, names) for entry in entries]
+    if lines and all(line[-1] == "]" or "*" in line for line in lines) and ":" not in lines[0]:
+        lines[0] += ":"  # or they would be taken for edits
+    return "\n".join(lines)
+
+
+def _written(entry: Entry, nouns: set[Term], names: Names) -> str:
+    line = names.ref(entry.noun) + (f"*{entry.push!r}" if entry.push != 1 else "")
+    role = f"of {names.ref(entry.owner)}" if entry.owner and entry.owner in nouns else entry.role
+    number = "many" if entry.number == MANY else entry.number
+    if traits := ", ".join(str(trait) for trait in (role, number) if trait):
+        line += f" [{traits}]"
+    words = ", ".join(names.modifier_ref(word, entry.noun) for word in entry.modifiers)
+    return f"{line}: {words}" if words else line

@@ -10,9 +10,9 @@ from . import language_model
 from .credits import is_artist, is_commentary, is_credit
 from .english import english
 from .phrases import Phrase, noun_phrases, pronoun_predicate
-from .roles import assign_roles
 from .sentences import Sentence, Token, is_other_script
 from .syntax import Entry, Prompt, Term
+from .tagging import assign_roles
 from .things import thing
 
 MAIN_SUBJECTS = 6
@@ -30,14 +30,19 @@ def find_objects(
     prompt: Prompt,
     sentences: Sequence[Sentence],
     held: set[Term],
-    model: str,
-    folders: tuple[Path, ...],
+    model: str | None,
+    folders: tuple[Path, ...] = (),
 ) -> tuple[list[Entry], list[str]]:
-    """The objects, the main ones first, and notes for the user. `held` words are left out."""
+    """The objects, the main ones first, and notes for the user. `held` words are left out.
+
+    With no `model`, the lexicon alone decides.
+    """
     readable = english(sentences)
     scripts = any(is_other_script(prompt.spell(word)) for word in prompt.words)
-    if readable:
+    if readable and model:
         _tag(readable, model, folders)
+    for sentence in readable:
+        assign_roles(sentence)
     entries = [
         Entry(noun.term, tuple(sorted({token.term for token in modifiers} - held)))
         for noun, modifiers in _main_first(prompt, _things(_phrases(readable), held))
@@ -53,7 +58,6 @@ def _tag(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -
     for sentence, doc in zip(sentences, nlp.pipe(docs), strict=True):
         for token, tagged in zip(sentence, doc, strict=True):
             token.tag = tagged.tag_
-        assign_roles(sentence)
 
 
 def _phrases(sentences: Sequence[Sentence]) -> list[Phrase]:

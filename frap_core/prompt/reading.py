@@ -5,19 +5,26 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 from ..errors import FrapError
 from ..layout import Layout, Object, Word
 from .alignment import Alignment, Tokens, align_clip
+from .edits import Edited, contradictions
 from .language_model import LANGUAGE_MODELS
+from .names import Names
 from .negation import negated
-from .objects import NO_OBJECTS, Names
+from .objects import NO_OBJECTS, Line, parse, read_list, write
 from .parser import find_objects
+from .roles import Standing, standings
 from .sentences import sentences
 from .syntax import Entry, Prompt, Term
 
 Role = Literal["noun", "modifier"]
+
+TURNED_DOWN = 0.6
+"""A word of this weight or less is left out of the automatic reading."""
+_MOST_NOTED = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +37,8 @@ class Span:
     subject: int | None = None
     """The index in `Layout.subjects` of the object that the word names or describes."""
     role: Role | None = None
+    subjects: tuple[int, ...] = ()
+    """Every object that the word names or describes, `subject` first."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,10 @@ class Reading:
     notes: tuple[str, ...]
     spans: tuple[Span, ...]
     """Consecutive pieces whose texts join up to the whole prompt."""
+    names: tuple[str, ...] = ()
+    """Each subject's name in the objects syntax."""
+    skipped: tuple[str, ...] = ()
+    """The edits whose words this prompt lacks, as typed."""
 
 
 def read(
@@ -54,36 +67,65 @@ def read(
 ) -> Reading:
     """Read `text`, whose CLIP token strings are `tokens`, with start, end and any padding.
 
-    Empty `objects` are found with spaCy's `language_model`, which is looked for among the
+    Unless `objects` lists them, they are found with spaCy's `language_model`, looked for among the
     installed packages, then in `folders`, and is otherwise downloaded into the first folder.
     `chunk` is the length of each chunk, where `tokens` holds several. For another tokenizer than
     CLIP's, `tokens` is the prompt's `Alignment`.
     """
     prompt = Prompt(text) if isinstance(text, str) else text
     alignment = tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
-    names = Names(prompt)
-    parts = sentences(prompt)
-    held = negated(parts) | {word for word in prompt.words if prompt.weight(word) < 1}
-    notes: list[str] = []
-    if typed := bool(objects.strip()):
-        entries = names.read(objects)
-        _check_encoded(entries, alignment, names)
+    names, parts = Names(prompt), sentences(prompt)
+    listed, edits = parse(objects)
+    refused = negated(parts)
+    unwanted = refused | {word for word in prompt.words if prompt.weight(word) <= TURNED_DOWN}
+    if listed is None:
+        automatic, notes = find_objects(prompt, parts, unwanted, language_model, tuple(folders))
+        edited = Edited(_encoded(automatic, alignment), names, alignment.positions)
     else:
-        entries, notes = find_objects(prompt, parts, held, language_model, tuple(folders))
-        entries = _encoded(entries, alignment)
+        typed, notes = read_list(listed, names), []
+        _check_encoded(typed, alignment, names)
+        edited = Edited(typed, names, alignment.positions)
+        automatic = find_objects(prompt, parts, unwanted, None)[0] if typed or edits else []
+    skipped = [line for line in edits if not edited.apply(line)]
+    entries = edited.entries
     if not entries and not notes:
-        notes.append(
-            f"objects is {NO_OBJECTS}, so FRAP leaves this prompt alone."
-            if typed
-            else "No objects were found in the prompt. Type them into objects, one a line."
-        )
-    written = names.write(entries) or (NO_OBJECTS if typed else "")
-    spans = tuple(_spans(prompt, entries, alignment, names))
-    return Reading(_layout(prompt, entries, held, alignment), written, tuple(notes), spans)
+        notes.append(_why_empty(listed is not None and not listed, bool(listed or automatic)))
+    if objects.strip():
+        notes += _doubts(list(contradictions(entries, automatic, refused, names)), skipped, names)
+    held = refused | {word for word in prompt.words if prompt.weight(word) < 1}
+    return Reading(
+        _layout(prompt, entries, standings(prompt, parts, entries), held, alignment),
+        write(entries, names) or (NO_OBJECTS if objects.strip() else ""),
+        tuple(notes),
+        tuple(_spans(prompt, entries, alignment, names)),
+        tuple(names.ref(entry.noun) for entry in entries),
+        tuple(line.text for line in skipped),
+    )
+
+
+def _why_empty(switched_off: bool, had_some: bool) -> str:
+    if switched_off:
+        return f"objects is {NO_OBJECTS}, so FRAP leaves this prompt alone."
+    if had_some:
+        return 'The "-" lines in objects drop every object, so FRAP leaves this prompt alone.'
+    return "No objects were found in the prompt. Type them into objects, one a line."
+
+
+def _doubts(ties: Sequence[str], skipped: Sequence[Line], names: Names) -> Iterator[str]:
+    """Notes on what the user typed. An edit for another prompt needs none, but a slip does."""
+    for tie in ties[:_MOST_NOTED]:
+        yield f"objects ties {tie}. FRAP follows objects: remove the tie if it is out of date."
+    if len(ties) > _MOST_NOTED:
+        yield f"objects has {len(ties)} ties in all that contradict the prompt."
+    for line in skipped[:_MOST_NOTED]:
+        if not names.options(line.name.partition("#")[0]) and (
+            close := names.close_to(line.name, 0.8)
+        ):
+            yield f'"{line.text}" in objects was skipped. Did you mean "{close}"?'
 
 
 def _check_encoded(entries: Sequence[Entry], alignment: Alignment, names: Names) -> None:
-    for term in (term for noun, modifiers in entries for term in (noun, *modifiers)):
+    for term in (term for entry in entries for term in (entry.noun, *entry.modifiers)):
         if not alignment.positions(term):
             raise FrapError(
                 f'"{names.ref(term)}" in objects never reaches the text encoder: the tokenizer '
@@ -93,19 +135,28 @@ def _check_encoded(entries: Sequence[Entry], alignment: Alignment, names: Names)
 
 def _encoded(entries: Sequence[Entry], alignment: Alignment) -> list[Entry]:
     return [
-        Entry(noun, tuple(filter(alignment.positions, modifiers)))
-        for noun, modifiers in entries
-        if alignment.positions(noun)
+        Entry(entry.noun, tuple(filter(alignment.positions, entry.modifiers)))
+        for entry in entries
+        if alignment.positions(entry.noun)
     ]
 
 
 def _layout(
-    prompt: Prompt, entries: Sequence[Entry], held: set[Term], alignment: Alignment
+    prompt: Prompt,
+    entries: Sequence[Entry],
+    roles: Sequence[Standing],
+    held: set[Term],
+    alignment: Alignment,
 ) -> Layout:
     def word(term: Term) -> Word:
         return Word(prompt.spell(term), alignment.positions(term))
 
-    subjects = tuple(Object(word(noun), tuple(map(word, rest))) for noun, rest in entries)
+    subjects = tuple(
+        Object(
+            word(entry.noun), tuple(map(word, entry.modifiers)), push=entry.push, **role._asdict()
+        )
+        for entry, role in zip(entries, roles, strict=True)
+    )
     named = {i for s in subjects for word in (s.noun, *s.modifiers) for i in word.positions}
     still = {i for term in held for i in alignment.positions(term)}
     return Layout(alignment.labels, alignment.kinds, subjects, frozenset(still - named))
@@ -118,6 +169,9 @@ def _spans(
     claims: list[tuple[Term, int | None, Role | None]] = []
     claims += [(entry.noun, i, "noun") for i, entry in enumerate(entries)]
     claims += [(term, i, "modifier") for i, entry in enumerate(entries) for term in entry.modifiers]
+    subjects: dict[Term, list[int]] = {}
+    for term, subject, _ in claims:
+        subjects.setdefault(term, []).append(cast(int, subject))
     claims += [(term, None, None) for term in prompt.words]
     claims += [
         (Term(i, i + 1), None, None) for i, p in enumerate(prompt.pieces) if p.kind == "word"
@@ -128,5 +182,7 @@ def _spans(
         if free.issuperset(range(*term)) and alignment.positions(term):
             free.difference_update(range(*term))
             text = "".join(spans.pop(i).text for i in range(*term))
-            spans[term.start] = Span(text, names.ref(term), subject, role)
+            spans[term.start] = Span(
+                text, names.ref(term), subject, role, tuple(subjects.get(term, ()))
+            )
     return (spans[i] for i in sorted(spans))

@@ -10,11 +10,15 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from ..errors import FrapError
+from ..layout import Role
 
 MAX_CHARACTERS = 20_000
 MAX_NESTING = 100
 MAX_TERM = 16
 """The most words, or Chinese characters, in one term."""
+
+MANY = 0
+"""The `Entry.number` of an object that is not to be counted."""
 
 PieceKind = Literal["word", "mark", "space", "weight", "directive"]
 
@@ -53,6 +57,11 @@ class Entry(NamedTuple):
 
     noun: Term
     modifiers: tuple[Term, ...] = ()
+    push: float = 1.0
+    role: Role | None = None
+    """This and the rest are what the user stated, in place of what the prompt says."""
+    owner: Term | None = None
+    number: int | None = None
 
 
 class Prompt:

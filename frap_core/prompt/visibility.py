@@ -22,7 +22,11 @@ def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
     outlined = any(token.among("colour", "shape") for token in phrase.words[:-1])
     visible = head.word.visible
     if head.among("measure", "position") and (whole := phrase.whole()):
-        if head.word.kind == "part" and whole.head.word.kind == "being" and head.text != "heart":
+        if (
+            head.word.kind == "part"
+            and whole.head.word.kind == "being"
+            and head.text not in ("heart", "left", "right")
+        ):
             return True  # "the face of an owl"
         return coloured and visible >= SURE and not head.among("position", "making", "light")
     if head.among("picture", "making", "light", "medium"):

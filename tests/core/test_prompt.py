@@ -93,7 +93,8 @@ def test_grammar(text, expected):
         ("a helmet instead of a hat", "helmet", "hat"),
         ("the cup is not blue but pink", "pink cup", "blue"),
         ("a dog-free park", "park", "dog free"),
-        ("a cat, (dog:0.5), (blue:0.9) bench", "cat; bench", "dog blue"),
+        ("a cat, (dog:0.5), (blue:0.6) bench", "cat; bench", "dog blue"),
+        ("(cat:0.9) and a (big:0.7) dog, (bokeh:0.9)", "cat; big dog", "bokeh"),
         ("a cat, ((dog:0.5)), (owl:-1)", "cat", "dog owl"),
     ],
 )
