@@ -59,7 +59,7 @@ class Reading:
 
 def read(
     text: str | Prompt,
-    tokens: Tokens | Alignment,
+    tokens: Tokens | Alignment | None,
     objects: str = "",
     language_model: str = LANGUAGE_MODELS[0],
     folders: Sequence[Path] = (),
@@ -70,10 +70,10 @@ def read(
     Unless `objects` lists them, they are found with spaCy's `language_model`, looked for among the
     installed packages, then in `folders`, and is otherwise downloaded into the first folder.
     `chunk` is the length of each chunk, where `tokens` holds several. For another tokenizer than
-    CLIP's, `tokens` is the prompt's `Alignment`.
+    CLIP's, `tokens` is the prompt's `Alignment`. With None, each of `Prompt.pieces` is a token.
     """
     prompt = Prompt(text) if isinstance(text, str) else text
-    alignment = tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
+    alignment = _aligned(prompt, tokens, chunk)
     names, parts = Names(prompt), sentences(prompt)
     listed, edits = parse(objects)
     refused = negated(parts)
@@ -101,6 +101,14 @@ def read(
         tuple(names.ref(entry.noun) for entry in entries),
         tuple(line.text for line in skipped),
     )
+
+
+def _aligned(prompt: Prompt, tokens: Tokens | Alignment | None, chunk: int | None) -> Alignment:
+    if tokens is None:
+        labels = tuple(piece.text.lower() for piece in prompt.pieces)
+        found = tuple((i,) if piece.kind == "word" else () for i, piece in enumerate(prompt.pieces))
+        return Alignment(labels, ("text",) * len(labels), (found,))
+    return tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
 
 
 def _why_empty(switched_off: bool, had_some: bool) -> str:

@@ -160,6 +160,12 @@ def backdrop(case: Case) -> object:
     return case.it.sort == "building" and settings
 
 
+@ROLE.when(UNCLEAR)
+def with_nothing(case: Case) -> object:
+    """made with a candle => candle [belongs]"""
+    return case.link == "with" and not (case.it.previous or case.it.is_being)
+
+
 @ROLE.when(OF_BEING)
 def worn(case: Case) -> object:
     """1girl, a red hat => 1girl; hat [of 1girl]: red"""
@@ -172,8 +178,7 @@ def worn(case: Case) -> object:
 @ROLE.when(OF_BEING)
 def held(case: Case) -> object:
     """a man near a tree, riding a horse => man; tree; horse [of man]"""
-    loose = case.link == "with" and not (case.it.previous or case.it.is_being)
-    return case.link == "holds" or case.it.article == "his" or loose
+    return case.link == "holds" or case.it.article == "his"
 
 
 @ROLE.when(INDEPENDENT)

@@ -1,14 +1,10 @@
 """Read a prompt with one token a piece. The real tokenizers are in tests/host/test_alignment.py."""
 
-from frap_core.prompt import Prompt, read
-from frap_core.prompt.alignment import Alignment
+from frap_core.prompt import read
 
 
 def reading(text, objects=""):
-    prompt = Prompt(text)
-    labels = tuple(piece.text.lower() for piece in prompt.pieces)
-    found = tuple((i,) if piece.kind == "word" else () for i, piece in enumerate(prompt.pieces))
-    return read(prompt, Alignment(labels, ("text",) * len(labels), (found,)), objects)
+    return read(text, None, objects)
 
 
 def described(text, objects="", roles=True):
