@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import argparse
-import copy
 import random
 from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import save_file
 from torch import Tensor, nn
+
+from dev.training import Plan, fit, trainable
 
 from . import codec, model, scenes
 
 STEPS = 2500  # longer training removes the faults that the model is there to show
-WARMUP, COOLDOWN = 100, 800
+COOLDOWN = 800
 BATCH = 32
 LEARNING_RATE = 3e-3
-AVERAGE_OVER = 100  # steps in the moving average of the weights, which is what is saved
-SAVE_EVERY = 500
 
 CAPTIONS = 16384
 OBJECT_COUNTS = (1, 2, 2, 3, 3, 3, 4, 4)
@@ -64,42 +62,6 @@ def picture(scene: scenes.Scene, left_out: float, rng: random.Random) -> Tensor:
     return scenes.draw(dict(zip(cells, shown, strict=True)))
 
 
-def trainable(unet: nn.Module) -> nn.Module:
-    """A copy outside inference mode, in which every residual branch starts at zero."""
-    unet = copy.deepcopy(unet).cpu().requires_grad_()
-    for name, parameter in unet.named_parameters():
-        if name.endswith(("bias", "out_layers.3.weight", "proj_out.weight", "out.2.weight")):
-            nn.init.zeros_(parameter)
-    return unet
-
-
-class Optimiser:
-    """Muon for the hidden matrices and kernels, AdamW for the rest."""
-
-    def __init__(self, unet: nn.Module) -> None:
-        self.unet = unet
-        hidden = [p for p in unet.parameters() if p.ndim > 1 and min(p.shape[:2]) > 4]
-        self.matrices = {p: p.detach().flatten(1) for p in hidden}  # Muon takes 2-D views only
-        rest = [p for p in unet.parameters() if p not in self.matrices]
-        self.parts = [
-            torch.optim.Muon(
-                list(self.matrices.values()), weight_decay=0.02, adjust_lr_fn="match_rms_adamw"
-            ),
-            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0, fused=True),
-        ]
-
-    def step(self, loss: Tensor, rate: float) -> None:
-        self.unet.zero_grad()
-        loss.backward()
-        nn.utils.clip_grad_norm_(self.unet.parameters(), 1.0)
-        for parameter, matrix in self.matrices.items():
-            assert parameter.grad is not None
-            matrix.grad = parameter.grad.flatten(1)
-        for part in self.parts:
-            part.param_groups[0]["lr"] = rate
-            part.step()
-
-
 def predict(unet: nn.Module, x: Tensor, timesteps: Tensor, text: Tensor) -> tuple[Tensor, Tensor]:
     """The predicted noise, and the start token's share of attention as (layer, image, pixel)."""
     shares = []
@@ -129,25 +91,13 @@ def losses(unet: nn.Module, base: Any, latents: Tensor, text: Tensor) -> tuple[T
 
 def train(folder: Path, steps: int) -> None:
     base = model.untrained_model().model
-    unet = trainable(base.diffusion_model)
-    average, optimiser, data = copy.deepcopy(unet), Optimiser(unet), Data()
-    stateful: list[Any] = [unet, average, *optimiser.parts]
-    checkpoint, done = folder / "checkpoint.pt", 0
-    if checkpoint.exists():
-        done, states = torch.load(checkpoint)
-        for part, state in zip(stateful, states, strict=True):
-            part.load_state_dict(state)
-    for step in range(done + 1, steps + 1):
-        torch.manual_seed(step)
+    unet, data = trainable(base.diffusion_model), Data()
+
+    def loss_at(step: int) -> Tensor:
         denoising, penalty = losses(unet, base, *data.batch(step))
-        rate = LEARNING_RATE * min(step / WARMUP, 1, (steps + 1 - step) / COOLDOWN)
-        optimiser.step(denoising + START_PENALTY * penalty, rate)
-        for mean, parameter in zip(average.parameters(), unet.parameters(), strict=True):
-            mean.detach().lerp_(parameter.detach(), 1 / AVERAGE_OVER)
-        if step % SAVE_EVERY == 0 or step == steps:
-            torch.save((step, [part.state_dict() for part in stateful]), checkpoint)
-            save_file(average.state_dict(), folder / model.WEIGHTS.name)
-            print(f"step {step}: loss {denoising:.4f}, penalty {penalty:.4f}", flush=True)
+        return denoising + START_PENALTY * penalty
+
+    fit(unet, loss_at, Plan(steps, COOLDOWN, LEARNING_RATE), folder)
 
 
 def main() -> None:
@@ -155,7 +105,6 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="for the checkpoint and model.safetensors")
     parser.add_argument("--steps", type=int, default=STEPS)
     arguments = parser.parse_args()
-    arguments.folder.mkdir(parents=True, exist_ok=True)
     train(arguments.folder, arguments.steps)
 
 

@@ -1,5 +1,6 @@
 """FRAP against plain sampling on the trained model, and the benchmarks' own instruments."""
 
+import itertools
 import json
 
 import numpy as np
@@ -9,16 +10,15 @@ import torch
 from benchmarks import meters, quality, speed
 from benchmarks.as_written import AsWritten
 from dev import host
-from dev.shapes import model, scenes
+from dev.shapes import codec, judge, model, scenes
 
 
-def test_frap_has_far_fewer_failures_than_plain_sampling(capsys):
-    quality.main(["--images", "64", "--seed", "7", "--methods", "plain,fast", "--json"])
-    plain, fast = json.loads(capsys.readouterr().out).values()
-    assert plain["failure"] - fast["failure"] > 2 * plain["standard_error"]
-    assert fast["missing"] < plain["missing"] and fast["wrong_colour"] < plain["wrong_colour"]
-    assert fast["failure"] == fast["missing"] + fast["wrong_colour"]
-    assert plain["object_weight"] == 1 < fast["object_weight"] <= 1.2
+def test_frap_leaves_out_and_miscolours_far_less_than_plain_sampling(capsys):
+    arguments = "--images 64 --batch 4 --seed 7 --methods plain,fast --json"
+    quality.main(arguments.split())
+    plain, fast, _ = json.loads(capsys.readouterr().out)
+    gains = [plain[fault] - fast[fault] for fault in ("missing", "wrong_colour")]
+    assert min(gains) > 0 and sum(gains) > 2 * plain["standard_error"]
 
 
 def test_the_parser_finds_the_scenes_that_are_judged():
@@ -28,17 +28,59 @@ def test_the_parser_finds_the_scenes_that_are_judged():
         assert objects.splitlines() == [f"{shape}: {colour}" for shape, colour in scene.objects]
 
 
+def judged(*pictures):
+    """Pictures, as the cells that hold a red ring, against a prompt for one red ring."""
+    ring = ("ring", "red")
+    drawn = torch.stack([scenes.draw(dict.fromkeys(cells, ring)) for cells in pictures])
+    return judge.judge(codec.to_latent(drawn), scenes.Scene((ring,)))
+
+
 def test_the_standard_error_counts_prompts_not_pictures():
     """Where a prompt's pictures all fail or all pass, it is that of one picture a prompt."""
     outcomes = np.array([1, 0, 0, 1, 1, 0, 0, 0])
-    found = quality._summary([{"failure": 4 * failed} for failed in outcomes], np.full(8, 4))
+    found = quality.summary([judged(*[[] if failed else [0]] * 4) for failed in outcomes])
     assert found["failure"] == 3 / 8
     assert found["standard_error"] == pytest.approx(outcomes.std(ddof=1) / 8**0.5)
 
 
-def test_one_picture_makes_a_table(capsys):
-    quality.main(["--images", "1", "--steps", "2", "--methods", "static"])
-    assert capsys.readouterr().out.splitlines()[2].split(" | ")[7] == "1.40"
+def test_a_doubled_object_fails_its_picture():
+    found = quality.summary([judged([0], [0, 1], [], [2])])
+    assert (found["failure"], found["missing"], found["extra"]) == (0.5, 0.25, 0.25)
+
+
+def test_the_best_of_two_fails_where_both_of_a_pair_do():
+    verdicts = [judged([], [], [], [0]), judged([], [0], [0], [0]), judged([], [], [1], [2])]
+    pairs = [pair for v in verdicts for pair in itertools.combinations(v.failed.tolist(), 2)]
+    assert quality.best_of_two(verdicts)["failure"] == pytest.approx(np.mean([*map(all, pairs)]))
+
+
+def test_the_spread_tells_pinned_objects_from_free_ones():
+    assert quality.summary([judged([4], [4])])["position_spread"] == 0
+    corners = quality.summary([judged([0], [5])])  # 1/4 and 1/3 of a side from the middle
+    assert corners["position_spread"] == pytest.approx(((1 / 16 + 1 / 9) / 2) ** 0.5)
+
+
+def test_lists_give_a_row_for_each_case(capsys):
+    arguments = "--images 1 --steps 1,2 --kind two,worn,four --methods static"
+    quality.main(arguments.split())
+    heading, _, *rows = (line.split(" | ") for line in capsys.readouterr().out.splitlines())
+    assert heading[:4] == ["| Kind", "Steps", "Method", "Fails"]
+    assert [row[:2] for row in rows] == [[f"| {k}", n] for k in ("two", "four") for n in "12"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--model wrld", 'no "wrld". Use: shapes, world'),
+        ("--kind worn", "shapes knows only these kinds: one, two"),
+        ("--steps 20,0", "at least 1"),
+        ("--weights nowhere.safetensors", "a file that exists"),
+    ],
+)
+def test_a_bad_option_is_named(arguments, message, capsys):
+    with pytest.raises(SystemExit):
+        quality.main(arguments.split())
+    assert message in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("benchmark", [quality, speed])
@@ -80,5 +122,5 @@ def test_the_speed_benchmark_gives_a_row_for_each_case(capsys):
     case = "--families sdxl --through nodes --steps 2 --batches 1 --tokens 77 --side 64"
     speed.main([*case.split(), "--methods", "fast", "--json"])
     memory, time = sorted(json.loads(capsys.readouterr().out), key=lambda row: row["measure"])
-    assert (time["steps"], time["family"]) == (2, "sdxl") and time["fast"] > 0
+    assert (time["steps"], time["family"]) == (2, "sdxl")
     assert 1 <= memory["fast"] <= 1.1

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from dev import host
+from dev import host, training
 from dev.shapes import codec, judge, model, scenes, train
 
 SCENE = scenes.Scene((("cross", "red"), ("ring", "blue"), ("square", "green")))
@@ -20,8 +20,9 @@ def drawn(*pictures):
 
 
 def verdict(latent):
-    """(missing, wrong colour, malformed, extra) of one picture of SCENE."""
-    return tuple(value.item() for value in judge.judge(latent, SCENE))
+    """(missing, wrong colour, broken, extra) of one picture of SCENE."""
+    found = judge.judge(latent, SCENE)
+    return tuple(v.item() for v in (found.missing, found.wrong_colour, found.broken, found.extra))
 
 
 def sample(
@@ -79,18 +80,32 @@ def test_every_shape_and_colour_is_one_token(shapes):
 )
 def test_judge_names_known_faults(glyphs, expected):
     assert verdict(drawn(glyphs)) == expected
+    assert judge.judge(drawn(glyphs), SCENE).failed.item() == any(expected)
+
+
+def test_a_stray_mark_fails_a_picture_that_has_everything():
+    latent = drawn(SCENE.objects)
+    latent[..., 8, 8:11] = codec.GAIN
+    assert verdict(latent) == (False, False, 1, 0)
+    assert judge.judge(latent, SCENE).failed.item()
+
+
+def test_judge_says_what_is_where_and_what_is_absent():
+    found = judge.judge(codec.to_latent(scenes.draw({4: RING})[None]), SCENE)
+    assert found.found == [[("ring", "blue", (0.75, 0.5), 1 / 6)]]
+    assert found.absent == [("cross", "square")]
 
 
 def test_judge_reads_every_glyph_in_every_cell_through_grain():
     cells = scenes.ROWS * scenes.COLUMNS
     latents = drawn(*[[glyph] * cells for glyph in scenes.GLYPHS])
     grain = torch.randn(latents.shape, generator=torch.Generator().manual_seed(0))
-    counts, malformed = judge.read(latents + 0.1 * codec.GAIN * grain)
-    assert torch.equal(counts, cells * torch.eye(len(scenes.GLYPHS), dtype=torch.long))
-    assert not malformed.any()
+    seen, broken = judge.read(latents + 0.1 * codec.GAIN * grain)
+    assert torch.equal(seen.sum(dim=1), cells * torch.eye(len(scenes.GLYPHS), dtype=torch.long))
+    assert not broken.any()
 
 
-def test_a_broken_glyph_is_malformed_and_no_object():
+def test_a_broken_glyph_is_no_object():
     latent = drawn([SQUARE, CROSS, RING])
     latent[..., 0, 0] = 0
     assert verdict(latent) == (False, False, 0, 0)
@@ -98,12 +113,12 @@ def test_a_broken_glyph_is_malformed_and_no_object():
     assert verdict(latent) == (True, False, 1, 0)
 
 
-def test_a_colour_between_two_is_malformed():
+def test_a_colour_between_two_is_broken():
     red_and_green = drawn([RING, SQUARE, CROSS], [RING, SQUARE, ("cross", "green")])
     assert verdict(red_and_green.mean(dim=0, keepdim=True)) == (True, False, 1, 0)
 
 
-def test_a_picture_of_nans_is_all_malformed():
+def test_a_picture_of_nans_is_all_broken():
     assert verdict(drawn([]) * torch.nan) == (True, False, 6, 0)
 
 
@@ -142,20 +157,21 @@ def test_training_reads_the_stock_conditioning(shapes):
 
 
 def test_most_attention_rests_on_the_start_token(shapes):
-    unet = train.trainable(model.untrained_model().model.diffusion_model)
+    unet = training.trainable(model.untrained_model().model.diffusion_model)
     unet.load_state_dict(shapes[0].model.diffusion_model.state_dict())
     noise = torch.randn(1, 4, 12, 18, generator=torch.Generator().manual_seed(0))
     _, shares = train.predict(unet, noise, torch.tensor([800.0]), train.encode([SCENE.text]))
     assert shares.mean(dim=(1, 2)).tolist() == pytest.approx([0.85] * 3, abs=0.05)
 
 
-def test_plain_sampling_shows_both_faults_and_few_malformed_glyphs(shapes):
+def test_plain_sampling_shows_both_faults_and_few_broken_glyphs(shapes):
     asked = scenes.prompts(64, 3, seed=0)
     latents = [sample(shapes, scene.text, seed, batch=6) for seed, scene in enumerate(asked)]
     found = judge.judge(torch.cat(latents), [scene for scene in asked for _ in range(6)])
-    assert 0.3 <= found.failed.float().mean() <= 0.6
-    assert min(found.missing.sum(), found.wrong_colour.sum()) >= found.failed.sum() / 4
-    assert found.malformed.float().mean() < 0.1
+    lacking = found.missing | found.wrong_colour
+    assert 0.3 <= lacking.float().mean() <= 0.6
+    assert min(found.missing.sum(), found.wrong_colour.sum()) >= lacking.sum() / 4
+    assert found.broken.float().mean() < 0.1
 
 
 def test_other_sizes_and_long_prompts_run(shapes):

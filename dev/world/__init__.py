@@ -1,0 +1,1 @@
+"""A world with what real prompts have, its judge, and the small models trained on it."""
