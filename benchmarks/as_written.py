@@ -6,6 +6,7 @@ Every pass runs both prompts through the whole UNet, and the gradient comes back
 from __future__ import annotations
 
 import copy
+from contextlib import nullcontext
 from itertools import pairwise
 from typing import Any
 
@@ -33,7 +34,7 @@ class AsWritten:
         self._unet = unet
         holder = copy.copy(self._base)
         holder._modules = {**holder._modules, "diffusion_model": unet}
-        self._blocks = host.pack("nodes.host.families").Family(holder).map_blocks
+        self._attention = host.pack("nodes.host.families.unet").UNetAttention(holder)
         mark = positive[0][1]["frap"]
         self._layout = mark.layout
         self._texts = [text.to(self._device, copy=True) for text in (mark.embedding, mark.empty)]
@@ -76,13 +77,14 @@ class AsWritten:
         timesteps = self._base.model_sampling.timestep(x.new_full((2 * images,), sigma)).float()
         size = self._base.adm_channels  # SDXL's size and crop vector, which costs the same at 0
         y = x.new_zeros(2 * images, size, dtype=self._dtype) if size else None
-        spans = [(slice(images), text.shape[1])]
-        blocks = self._blocks if measure else []
-        capture = host.pack("nodes.host.capture").Capture(self._unet, blocks, spans, lambda: None)
-        with capture:
+        seam = host.pack("nodes.host.families.attention")
+        rows = [seam.Rows(slice(images), self._objective.words, 0, text.shape[1])]
+        capture = self._attention.capture(
+            seam.ModelPass(x, text, {}, {}), rows, "layers", lambda: None
+        )
+        with capture if measure else nullcontext() as captured:
             both = scaled.repeat(2, 1, 1, 1).to(self._dtype)
             noise = self._unet(both, timesteps, text.to(self._dtype), y, transformer_options={})
         wanted, unwanted = noise.detach().float().chunk(2)
         x = x + (after - sigma) * unwanted.lerp(wanted, self._cfg)
-        stacks = [found[0] for found in capture.found.values()]
-        return x, self._objective(mean_attention(stacks)).loss if measure else None
+        return x, self._objective(mean_attention(captured[0].layers)).loss if measure else None

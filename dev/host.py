@@ -71,7 +71,7 @@ def load_extras(*names: str) -> None:
 
 
 def pack(module: str) -> ModuleType:
-    """A module of the pack as ComfyUI loaded it, such as "nodes.host.capture"."""
+    """A module of the pack as ComfyUI loaded it, such as "nodes.host.patch"."""
     load(ROOT)
     root = start().NODE_CLASS_MAPPINGS["FRAPApply"].__module__.removesuffix(".nodes.apply")
     return importlib.import_module(f"{root}.{module}")

@@ -67,3 +67,8 @@ class Layout:
     def owners(self) -> tuple[int, ...]:
         """For each modifier in `words`, the index of its object."""
         return tuple(i for i, subject in enumerate(self.subjects) for _ in subject.modifiers)
+
+    def word_indices(self, index: int) -> list[int]:
+        """Where an object's noun and its modifiers are in `words`."""
+        first = len(self.subjects) + sum(len(s.modifiers) for s in self.subjects[:index])
+        return [index, *range(first, first + len(self.subjects[index].modifiers))]

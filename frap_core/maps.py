@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 from itertools import pairwise
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from .layout import Layout
-from .sparse import means
+from .sparse import Sparse, means
 
 SIDE_TAP = 1 / (math.e + 2)
 """The authors' smoothing taps are (1/e, 1, 1/e), normalised: not a Gaussian of sigma 0.5."""
@@ -67,10 +68,25 @@ class WordMaps:
 
     def raw(self, attention: Tensor) -> Tensor:
         """The mean of each word's tokens."""
-        maps = self._pool(attention[:, : len(self._dropped)])
+        return self.masked(self._pool(attention[:, : len(self._dropped)]))
+
+    def masked(self, maps: Tensor) -> Tensor:
+        """(image, any, h, w), with nothing where the prompt does not act."""
         if self._mask is None:
             return maps
         return maps * interpolate(self._mask, maps.shape[2:], mode="bilinear")
+
+    def marks(self, first: int, count: int) -> Tensor:
+        """Values whose attention gives the `raw` maps of `count` words. -> (token, count)."""
+        picked = torch.arange(first, first + count, device=self.owners.device)
+        words = torch.arange(len(self.layout.words), device=self.owners.device)
+        return self._spread((words[:, None] == picked).float()[None])[0]
+
+    @cached_property
+    def _spread(self) -> Sparse:
+        spelled = [word.positions for word in self.layout.words]
+        entries = ((at, i, 1 / len(own)) for i, own in enumerate(spelled) for at in own)
+        return Sparse(entries, len(self.layout.tokens), self.owners.device)
 
     def sharpened(self, attention: Tensor, sharpness: float = 100.0) -> Tensor:
         """Attend-and-Excite's maps: a second softmax within each chunk, without the chunk's ends,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,9 @@ class Recorder:
         self._word_index = torch.tensor(self._words, device=device)
         self._rows: dict[int, tuple[float, dict[str, Tensor]]] = {}
         self._frames: dict[int, Tensor] = {}
+        self._places: dict[int, Tensor] = {}
+        self._blocks: tuple[int, ...] = ()
+        self._block_sum: Tensor | int = 0
         self._size: list[int] = []
         self.skipped: Tensor | int = 0
         """Updates that were not finite, in all steps."""
@@ -62,10 +66,28 @@ class Recorder:
             }
             self._rows[step] = sigma, {name: value.detach() for name, value in row.items()}
         if step % self._frame_stride == 0 or not self._frames:
-            maps = measured.maps.detach()[:, self._word_index]
-            shrink = min(1, MAX_MAP_SIDE / max(maps.shape[2:]))
-            self._size = self._size or [max(1, round(side * shrink)) for side in maps.shape[2:]]
-            self._frames[step] = interpolate(maps, self._size, mode="bilinear").half()
+            self._frames[step] = self._shrunk(measured.maps.detach()[:, self._word_index]).half()
+
+    def add_places(self, step: int, places: Tensor, objects: Sequence[int]) -> None:
+        """After `add`: the places (image, place, h, w) that these objects had in that step."""
+        if step in self._frames:
+            shown = 1 + max(i for i in self._words if i < len(self._layout.subjects))
+            frame = places.new_zeros(len(places), shown, *self._size)
+            for place, index in zip(self._shrunk(places).unbind(1), objects, strict=True):
+                frame[:, index : index + 1] = place[:, None]
+            self._places[step] = frame.half()
+
+    def add_blocks(self, step: int, maps: Tensor, blocks: Sequence[int]) -> None:
+        """After `add`: each block's own maps (block, image, word, h, w) in that step."""
+        if step in self._frames:
+            kept = self._shrunk(maps[:, :, self._word_index].flatten(0, 1))
+            self._blocks = tuple(blocks)
+            self._block_sum = self._block_sum + kept.unflatten(0, maps.shape[:2])
+
+    def _shrunk(self, maps: Tensor) -> Tensor:
+        shrink = min(1, MAX_MAP_SIDE / max(maps.shape[2:]))
+        self._size = self._size or [max(1, round(side * shrink)) for side in maps.shape[2:]]
+        return interpolate(maps, self._size, mode="bilinear")
 
     def finish(self) -> History | None:
         """The history, or None if no step was measured."""
@@ -73,6 +95,13 @@ class Recorder:
             return None
         steps, frames = sorted(self._rows), sorted(self._frames)
         sigmas, rows = zip(*(self._rows[step] for step in steps), strict=True)
+        more = {}
+        if self._places:
+            none = torch.zeros_like(next(iter(self._places.values())))
+            more["places"] = _stacked([self._places.get(step, none) for step in frames])
+        if isinstance(self._block_sum, Tensor):
+            more["block_maps"] = (self._block_sum / len(frames)).half().cpu().numpy()
+            more["blocks"] = np.array(self._blocks, np.int32)
         return History(
             method=self._method,
             layout=self._layout,
@@ -82,6 +111,7 @@ class Recorder:
             map_steps=np.array(frames, np.int32),
             map_words=np.array(self._words, np.int32),
             **{name: _stacked([row[name] for row in rows]) for name in rows[0]},
+            **more,
         )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -19,6 +20,10 @@ def number(default: float, low: float, high: float, help: str) -> Any:
 
 def switch(default: bool, help: str) -> Any:
     return field(default=default, metadata={"help": help})
+
+
+def text(help: str) -> Any:
+    return field(default="", metadata={"help": help})
 
 
 @dataclass(frozen=True)
@@ -45,9 +50,11 @@ class Settings(Checked):
     """
 
     weights_mode: str = choice(
-        ("adaptive", "static", "off"),
-        "adaptive: each token's weight follows the loss. static: objects and modifiers get "
-        "weights_static. off: the plain prompt, leaving only the choice of noise.",
+        ("placed", "adaptive", "static", "off"),
+        "placed: each object's words get more attention in a place of their own. The next two "
+        "scale the words' embeddings, on SD1.x, SD2.x and SDXL only. adaptive: each token's weight "
+        "follows the loss. static: objects and modifiers get weights_static. off: the plain "
+        "prompt, leaving only the choice of noise.",
     )
     weights_tokens: str = choice(
         ("objects", "all"),
@@ -116,10 +123,43 @@ class Settings(Checked):
         "run's time, up to 32.",
     )
     selection_with_fresh_noise: bool = switch(
-        False,
-        "Also choose when the sampler adds fresh noise at each step (ancestral, SDE, LCM), which "
-        "drowns the starting noise.",
+        True,
+        "Also choose when the sampler adds fresh noise at each step (ancestral, SDE, LCM). In the "
+        "placed mode that noise waits until weights_until, so that it does not undo the choice.",
     )
+
+    places_inside: float = number(
+        2.0, 0.0, 5.0, "placed: added to an object's attention logits at the heart of its place."
+    )
+    places_outside: float = number(
+        1.0, 0.0, 5.0, "placed: taken from an object's attention logits far from its place."
+    )
+    places_size: float = number(
+        0.2, 0.05, 0.5, "placed: how far a place reaches, as a share of the picture's side."
+    )
+    blocks: str = text(
+        "The blocks whose attention is read, counted from 0, as in 12, 15-18. Empty: those of the "
+        "model's family. FRAP Inspect shows each block's maps."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.block_numbers()
+
+    def block_numbers(self) -> list[int]:
+        numbers: list[int] = []
+        for part in re.split(r"[,;\s]+", re.sub(r"\s*-\s*", "-", self.blocks)):
+            found = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", part)
+            span = range(int(found[1]), int(found[2] or found[1]) + 1) if found else range(0)
+            if part and not span:
+                raise FrapError(f'"{part}" in blocks is no block. Write numbers, as in 12, 15-18.')
+            numbers += span
+        return numbers
+
+    @property
+    def name(self) -> str:
+        """The preset that these settings equal, or "custom"."""
+        return next((name for name, preset in PRESETS.items() if preset == self), "custom")
 
 
 PRESETS = {

@@ -44,15 +44,19 @@ class TokenWeights:
         extent = settings.weights_static - 1 if self._static else settings.weights_range
         reach[sorted(set(moving) - layout.held)] = strength * extent
         self._reach = reach.to(prompt.device)
+        pushes = torch.ones(prompt.shape[1])
+        for thing in layout.subjects if strength else ():
+            pushes[thing.positions] *= thing.push
+        self._pushes = pushes.to(prompt.device)
         self._alpha = torch.zeros(prompt.shape[:2], device=prompt.device)
         self._step_size = settings.weights_step_size * PAPER_STEPS / steps
 
     @property
     def values(self) -> Tensor:
-        """FRAP eq. 9, with the range scaled by strength. -> (image, token)."""
+        """FRAP eq. 9, with the range scaled by strength, times any push. -> (image, token)."""
         if self._static:
-            return (1 + self._reach).expand_as(self._alpha)
-        return 1 + self._reach * (2 * self._alpha.sigmoid() - 1)
+            return (self._pushes * (1 + self._reach)).expand_as(self._alpha)
+        return self._pushes * (1 + self._reach * (2 * self._alpha.sigmoid() - 1))
 
     def embed(self, values: Tensor | None = None) -> Tensor:
         """The prompt at these weights or the current ones, exact where a weight is 1."""

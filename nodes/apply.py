@@ -1,14 +1,14 @@
-"""FRAP Apply: adaptive prompt weighting for any sampler."""
+"""FRAP Apply: the model patch alone, for a prompt from FRAP Parse Prompt."""
 
 from __future__ import annotations
 
 from typing import Any
 
+from comfy.model_patcher import ModelPatcher
 from comfy_api.v0_0_2 import io
 
-from ..frap_core.settings import Settings, resolve
 from . import schema
-from .host.patch import patched
+from .host.patch import steered
 
 
 class FRAPApply(io.ComfyNode):
@@ -18,18 +18,19 @@ class FRAPApply(io.ComfyNode):
             node_id="FRAPApply",
             display_name="FRAP Apply",
             category=schema.CATEGORY,
-            description="Makes any sampler adapt the weight of each word of a parsed prompt.",
+            description="Makes any sampler give each object of a parsed prompt its weight "
+            "and its place, and choose the noise if candidates asks for that.",
             inputs=[
                 schema.model_input(),
                 schema.preset_input(),
                 schema.strength_input(),
                 schema.settings_input(),
+                schema.candidates_input(default=1),
+                schema.pick_input(),
             ],
             outputs=[io.Model.Output(tooltip="For a sampler whose positive prompt is parsed.")],
         )
 
     @classmethod
-    def execute(
-        cls, model: Any, preset: str, strength: float, settings: Settings | None = None
-    ) -> io.NodeOutput:
-        return io.NodeOutput(patched(model, settings=resolve(preset, settings), strength=strength))
+    def execute(cls, model: ModelPatcher, candidates: int = 1, **widgets: Any) -> io.NodeOutput:
+        return io.NodeOutput(steered(model, schema.request(candidates=candidates, **widgets)))

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any
 
+from comfy.model_patcher import ModelPatcher
 from comfy_api.v0_0_2 import io
 
 from ..frap_core.nursing import Nursing
 from . import schema
-from .host.patch import patched
+from .host.patch import patched, request_of
 
 
 class FRAPDivideAndBind(io.ComfyNode):
@@ -25,5 +27,6 @@ class FRAPDivideAndBind(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: Any, **values: Any) -> io.NodeOutput:
-        return io.NodeOutput(patched(model, nursing=Nursing(**values)))
+    def execute(cls, model: ModelPatcher, **values: Any) -> io.NodeOutput:
+        request = replace(request_of(model), nursing=Nursing(**values))
+        return io.NodeOutput(patched(model, request))

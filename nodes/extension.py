@@ -6,6 +6,7 @@ from comfy_api.v0_0_2 import ComfyExtension, io
 
 from .apply import FRAPApply
 from .divide_and_bind import FRAPDivideAndBind
+from .enable import FRAPEnable
 from .get_trace import FRAPGetTrace
 from .inspect import FRAPInspect
 from .ksampler import FRAPKSampler
@@ -17,6 +18,7 @@ from .settings import FRAPSettings
 class FrapExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
         return [
+            FRAPEnable,
             FRAPParsePrompt,
             FRAPKSampler,
             FRAPApply,

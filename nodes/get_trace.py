@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Any
 
+from comfy.model_patcher import ModelPatcher
 from comfy_api.v0_0_2 import io
 
 from . import display, schema
-from .host.patch import trace_of
+from .host.ksampler import trace_of
 
 
 class FRAPGetTrace(io.ComfyNode):
@@ -18,7 +19,7 @@ class FRAPGetTrace(io.ComfyNode):
             display_name="FRAP Get Trace",
             category=schema.CATEGORY,
             **schema.RESENT,
-            description="What FRAP Apply or FRAP Divide & Bind did inside another sampler.",
+            description="What FRAP, FRAP Apply or FRAP Divide & Bind did inside a sampler.",
             inputs=[
                 io.Model.Input("model", tooltip="The patched model that went into the sampler."),
                 io.Latent.Input("latent", tooltip="The sampler's first output."),
@@ -27,6 +28,6 @@ class FRAPGetTrace(io.ComfyNode):
         )
 
     @classmethod
-    def execute(cls, model: Any, latent: dict[str, Any]) -> io.NodeOutput:
+    def execute(cls, model: ModelPatcher, latent: dict[str, Any]) -> io.NodeOutput:
         trace = trace_of(model, latent)
         return io.NodeOutput(trace, ui=display.of_trace(trace))

@@ -1,4 +1,4 @@
-"""FRAP KSampler: the choice of noise and adaptive weighting in one node."""
+"""FRAP KSampler: the choice of noise and the weights in one node."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io
 
-from ..frap_core.settings import Settings, resolve
 from . import display, schema
-from .host.sampling import Job, generate
+from .host.ksampler import generate
 
 
 class FRAPKSampler(io.ComfyNode):
@@ -20,13 +19,14 @@ class FRAPKSampler(io.ComfyNode):
             category=schema.CATEGORY,
             **schema.RESENT,
             description="KSampler that gets more of the prompt into the picture: it picks the best "
-            "starting noise, and adapts each word's weight while it samples.",
+            "starting noise, and gives each object a place.",
             inputs=[
                 *schema.ksampler_inputs(),
                 schema.preset_input(),
                 schema.strength_input(),
                 schema.candidates_input(),
                 schema.settings_input(),
+                schema.pick_input(),
             ],
             outputs=[
                 io.Latent.Output(tooltip="The denoised latent."),
@@ -35,13 +35,6 @@ class FRAPKSampler(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls,
-        preset: str,
-        strength: float,
-        candidates: int,
-        settings: Settings | None = None,
-        **stock: Any,
-    ) -> io.NodeOutput:
-        latent, trace = generate(Job(**stock), resolve(preset, settings), strength, candidates)
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        latent, trace = generate(*schema.job_and_request(inputs))
         return io.NodeOutput(latent, trace, ui=display.of_trace(trace))

@@ -30,14 +30,7 @@ class FRAPParsePrompt(io.ComfyNode):
                 io.String.Input(
                     "text", multiline=True, dynamic_prompts=True, tooltip="The positive prompt."
                 ),
-                io.String.Input(
-                    "objects",
-                    multiline=True,
-                    default="",
-                    placeholder="objects (empty: found automatically)",
-                    tooltip='One object a line, as in "cat: fluffy, orange". "cat#2" is the second '
-                    '"cat" in the prompt. Leave it empty to have them found.',
-                ),
+                schema.objects_input(),
                 io.Conditioning.Input(
                     "conditioning",
                     optional=True,

@@ -6,9 +6,8 @@ from typing import Any
 
 from comfy_api.v0_0_2 import io
 
-from ..frap_core.settings import Settings, resolve
 from . import display, schema
-from .host.sampling import Job, select
+from .host.ksampler import select
 
 
 class FRAPSelectLatent(io.ComfyNode):
@@ -26,6 +25,7 @@ class FRAPSelectLatent(io.ComfyNode):
                 schema.preset_input(),
                 schema.candidates_input(),
                 schema.settings_input(),
+                schema.pick_input(),
             ],
             outputs=[
                 io.Latent.Output(tooltip="The input latent, marked with the chosen noises."),
@@ -35,8 +35,6 @@ class FRAPSelectLatent(io.ComfyNode):
         )
 
     @classmethod
-    def execute(
-        cls, preset: str, candidates: int, settings: Settings | None = None, **stock: Any
-    ) -> io.NodeOutput:
-        latent, trace = select(Job(**stock), resolve(preset, settings), candidates)
-        return io.NodeOutput(latent, stock["seed"], trace, ui=display.of_trace(trace))
+    def execute(cls, **inputs: Any) -> io.NodeOutput:
+        latent, trace = select(*schema.job_and_request(inputs))
+        return io.NodeOutput(latent, inputs["seed"], trace, ui=display.of_trace(trace))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 from comfy import model_management
+from comfy.samplers import CFGGuider
 
 HEADROOM = 1.5
 """The margin that the host itself leaves when it batches."""
 
 
-def batches_that_fit(guider: Any, shape: Sequence[int]) -> int:
+def batches_that_fit(guider: CFGGuider, shape: Sequence[int]) -> int:
     """How many batches of this shape can be denoised at once, with guidance."""
     patcher = guider.model_patcher
     source = patcher if hasattr(patcher, "get_free_memory") else model_management

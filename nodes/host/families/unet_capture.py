@@ -11,20 +11,20 @@ from functools import partial
 from typing import Any
 
 import torch
+from comfy.ldm.modules.attention import SpatialTransformer
 from torch import Tensor, nn
 
-from ...frap_core.attention import Layers
-from ...frap_core.errors import FrapError
-from .text.conditioning import NEGPIP
+from ....frap_core.attention import Layers
+from ....frap_core.errors import FrapError
+from ..text.conditioning import NEGPIP
+from .attention import Rows
 
 SAME_TOKEN = 0.9
 """The least cosine at which a layer's patch has adjusted a token, and not put another there."""
 
 
-class Capture(ExitStack):
-    """A scope that records `blocks` for each span, and calls `on_last` after the last layer.
-
-    A span is a slice of the batch and its number of tokens: the host tiles shorter prompts.
+class LayerCapture(ExitStack):
+    """A scope that records `blocks` for each of `rows`, and calls `on_last` after the last layer.
 
     A patch may run the UNet several times in one call, as Reference ControlNet does. The pass that
     counts is the one on the call's own latent, or else the last on a latent of that shape.
@@ -32,20 +32,22 @@ class Capture(ExitStack):
 
     def __init__(
         self,
-        unet: Any,
-        blocks: Sequence[Any],
-        spans: Sequence[tuple[slice, int]],
+        unet: nn.Module,
+        blocks: Sequence[SpatialTransformer],
+        rows: Sequence[Rows],
+        keep: Callable[[Rows, Layers], Any],
         on_last: Callable[[], None],
     ) -> None:
         super().__init__()
-        self._unet, self._blocks, self._spans, self._on_last = unet, blocks, spans, on_last
+        self._unet, self._blocks, self._rows = unet, blocks, rows
+        self._keep, self._on_last = keep, on_last
         self._recording = self._own_pass = False
-        self.found: dict[nn.Module, list[Layers]] = {}
-        """For each block that has run, its layers for each span."""
+        self.found: dict[nn.Module, list[Any]] = {}
+        """For each block that has run, what `keep` made of its layers, for each of the rows."""
         self._pairs: list[tuple[Tensor, Tensor]] = []
         self._pending: dict[str, Tensor] = {}
 
-    def __enter__(self) -> Capture:
+    def __enter__(self) -> LayerCapture:
         self.enter_context(self._unet.register_forward_pre_hook(self._call_starts))
         first_layer = self._unet.input_blocks[0][0]
         self.enter_context(first_layer.register_forward_pre_hook(self._pass_starts))
@@ -104,21 +106,13 @@ class Capture(ExitStack):
             )
         self._pairs.append((queries, keys))
         if len(self._pairs) == len(block.transformer_blocks):
-            self.found[block] = [self._stack(*span, attn.heads) for span in self._spans]
+            self.found[block] = [self._keep(r, self._stack(r, attn.heads)) for r in self._rows]
             self._pairs = []
             if self.complete and self._own_pass:
                 self._on_last()
 
     @torch.inference_mode(False)  # the copies can then be differentiated
-    def _stack(self, rows: slice, tokens: int, heads: int) -> Layers:
-        queries = torch.stack([q[rows] for q, _ in self._pairs])
-        keys = torch.stack([k[rows, :tokens] for _, k in self._pairs])
+    def _stack(self, rows: Rows, heads: int) -> Layers:
+        queries = torch.stack([q[rows.images] for q, _ in self._pairs])
+        keys = torch.stack([k[rows.images, : rows.length] for _, k in self._pairs])
         return Layers(queries, keys, heads, self._size)
-
-
-def keys_of(blocks: Sequence[Any], text: Tensor) -> list[Tensor]:
-    """Each block's keys (layer, image, token, channel) for an embedding in the UNet's dtype."""
-    return [
-        torch.stack([layer.attn2.to_k(text) for layer in block.transformer_blocks])
-        for block in blocks
-    ]

@@ -11,39 +11,46 @@ guider's input moves by m·S, and its output by S/m.
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
-from comfy.patcher_extension import WrappersMP
+from comfy.patcher_extension import WrapperExecutor, WrappersMP
+from comfy.samplers import CFGGuider
 from torch import Tensor
 
-from ...frap_core.errors import FrapError
+from ....frap_core.errors import FrapError
+from ..sampling.calls import SamplerCall
 
 AFTER_CFG = "sampler_post_cfg_function"
 LATENTS = ("input", "denoised", "cond_denoised", "uncond_denoised")
 
 
 class Offset:
-    def __init__(self, guider: Any, noise: Tensor, mask: Tensor | None) -> None:
+    def __init__(self, guider: CFGGuider, noise: Tensor, mask: Tensor | None) -> None:
         self._guider = guider
         self.total = torch.zeros_like(noise)
         self.mask = torch.ones((), device=noise.device) if mask is None else mask
         self.latent: Tensor | None = None
         """The guider's input, while it runs."""
 
-    def sample(self, sampler: Any, extra_args: dict[str, Any], callback: Any) -> Tensor:
-        """`sampler(extra_args, callback)`, on the moving latent."""
+    def sample(self, call: SamplerCall, proceed: Callable[[SamplerCall], Tensor]) -> Tensor:
+        """Sample on the moving latent."""
 
         def preview(step: int, denoised: Tensor, x: Tensor, steps: int) -> None:
-            callback(step, denoised + self.total, x + self.total, steps)
+            if call.callback:
+                call.callback(step, denoised + self.total, x + self.total, steps)
 
-        self._follow_mask(extra_args["model_options"])
+        call = replace(call, callback=preview).with_options(self._following_mask(call.options))
         # The guider's options are this run's own copy. The first wrapper is the outermost.
         wrappers = self._guider.model_options["transformer_options"]["wrappers"]
         others = wrappers.get(WrappersMP.PREDICT_NOISE, {})
         wrappers[WrappersMP.PREDICT_NOISE] = {"frap": [self._predict], **others}
-        return sampler(extra_args, callback and preview) + self.total
+        try:
+            return proceed(call) + self.total
+        finally:
+            wrappers[WrappersMP.PREDICT_NOISE] = others
 
     def shift(self, total: Tensor) -> Tensor:
         """How far the guider's input would move if the offset became `total`."""
@@ -55,7 +62,7 @@ class Offset:
         self.latent += self.shift(total)
         self.total = total
 
-    def _follow_mask(self, options: dict[str, Any]) -> None:
+    def _following_mask(self, options: dict[str, Any]) -> dict[str, Any]:
         """Keep up with a mask that changes through the run, as Differential Diffusion's does."""
         if reshape := options.get("denoise_mask_function"):
 
@@ -63,9 +70,12 @@ class Offset:
                 self.mask = reshape(*args, **kwargs)
                 return self.mask
 
-            options["denoise_mask_function"] = remember
+            return {**options, "denoise_mask_function": remember}
+        return options
 
-    def _predict(self, executor: Any, x: Tensor, sigma: Tensor, options: Any, seed: Any) -> Tensor:
+    def _predict(
+        self, executor: WrapperExecutor, x: Tensor, sigma: Tensor, options: Any, seed: Any
+    ) -> Tensor:
         if x.shape != self.total.shape:
             raise FrapError(
                 "This sampler resizes the latent as it goes (as Euler Dy and SMEA do), so FRAP "

@@ -1,0 +1,1 @@
+"""What each model can do, and how its attention is read and biased."""

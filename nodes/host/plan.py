@@ -1,0 +1,133 @@
+"""Which stages a run gets, with a note for each one that is left out."""
+
+from __future__ import annotations
+
+from ...frap_core.placing import Places
+from ...frap_core.selection import PAPER_CANDIDATES, Candidates, affordable, usual_budget
+from ...frap_core.settings import Settings
+from .request import Request
+from .sampling.accelerators import accelerated
+from .sampling.calls import SamplerCall
+from .sampling.context import LAYOUT_FORMS, RunContext
+from .sampling.prompts import ParsedPrompt
+from .stages.choose import Choose, Pick
+from .stages.hand_over import IndexedCandidates
+from .stages.nurse import Nurse
+from .stages.place import RecordedPlace, given_layout
+from .stages.settle import Settle, without_fresh_noise
+from .stages.stage import Stage
+from .stages.weight import Weight
+
+
+def plan(request: Request, context: RunContext, call: SamplerCall) -> list[Stage]:
+    """In the order in which they act: choose, settle, place or weight, nurse."""
+    stages: list[Stage] = []
+    if request.settings and context.prompts:
+        stages += _Planner(request, request.settings, context, call).stages()
+    nursing = request.nursing
+    if nursing and nursing.strength and context.has_window(nursing.until, nursing.method):
+        nurse = Nurse(context, nursing, call)
+        stages += [nurse] if nurse.recorders else []
+    return stages
+
+
+class _Planner:
+    def __init__(
+        self, request: Request, settings: Settings, context: RunContext, call: SamplerCall
+    ) -> None:
+        self._request, self._settings, self._context, self._call = request, settings, context, call
+        self._note = context.panel.add_note
+        self._window = context.schedule.window(settings.weights_until)
+        self._strength = request.strength * (settings.weights_mode != "off")
+        self._quiet = without_fresh_noise(call.sampler)
+        self._given = given_layout(context, call)
+        self._places: dict[ParsedPrompt, Places] = {}
+        if settings.weights_mode == "placed" or not context.family.has_gradient:
+            free = bool(self._given) or self._window < 2
+            self._places = {
+                p: Places(p.words, settings, self._strength, free) for p in context.prompts
+            }
+        self._has_places = any(places.objects for places in self._places.values())
+
+    def stages(self) -> list[Stage]:
+        choose = self._choose()
+        if self._request.noise_indices is not None:
+            return [choose] if choose else []
+        settle = self._settle() if choose or self._has_places else None
+        return [stage for stage in (choose, settle, self._steer()) if stage]
+
+    def _choose(self) -> Stage | None:
+        request, settings, context, call = self._request, self._settings, self._context, self._call
+        if request.candidates == 1 and not request.pick:
+            return None
+        if not call.noise.any():
+            self._note("No noise was chosen, because this sampler is set to add none.")
+            return None
+        if not context.has_window(
+            min(settings.selection_until, LAYOUT_FORMS), "The choice of noise"
+        ):
+            return None
+        candidates = Candidates(call.noise)
+        if request.noise_indices is not None:
+            candidates = IndexedCandidates(context, call, request.noise_indices)
+        if request.pick:
+            return Pick(context, candidates, request.pick)
+        if self._quiet and not settings.selection_with_fresh_noise:
+            self._note(
+                "The choice of noise was skipped: this sampler adds fresh noise at each step, and "
+                "selection_with_fresh_noise is off in FRAP Settings."
+            )
+            return None
+        if (count := self._count()) < 2:
+            self._note(
+                f"No other noise was tried: in a run of {context.planned_steps} steps, two "
+                f"candidates would take too long. To try some anyway, set candidates to 2 or more."
+            )
+            return None
+        return Choose(context, settings, candidates, count, self._places)
+
+    def _count(self) -> int:
+        asked, settings, context = self._request.candidates, self._settings, self._context
+        steps = settings.selection_steps or context.schedule.window(settings.selection_until) - 1
+        # The judging pass runs the positive prompt alone, and only as far as it is read.
+        cost = steps + context.attention.depth / (1 if self._call.guider.cfg == 1 else 2)
+        if settings.selection_budget:
+            return max(asked, affordable(settings.selection_budget, context.planned_steps, cost))
+        if asked or not settings.selection_steps:
+            return asked or PAPER_CANDIDATES
+        return affordable(usual_budget(context.planned_steps), context.planned_steps, cost)
+
+    def _settle(self) -> Stage | None:
+        settings = self._settings
+        waits = settings.weights_mode == "placed" and settings.selection_with_fresh_noise
+        return Settle(self._quiet, self._window) if self._quiet and waits and self._window else None
+
+    def _steer(self) -> Stage | None:
+        """With nothing to change, the run is still measured where that leaves the picture alone."""
+        settings, context, acts = self._settings, self._context, bool(self._strength)
+        if acts and not context.has_window(settings.weights_until, "Prompt weighting"):
+            return None
+        if acts and (reason := self._why_idle()):
+            self._note(reason)
+        if self._places:
+            acts = self._has_places or any(places.pushes for places in self._places.values())
+        if not self._window or (not acts and accelerated(self._call.options)):
+            return None
+        if self._places:
+            return RecordedPlace(context, settings, self._places)
+        return Weight(context, settings, self._strength)
+
+    def _why_idle(self) -> str | None:
+        if self._window < 2 and self._settings.weights_mode != "static":
+            return (
+                "FRAP has too few steps to weight the prompt: it reads one step and acts on the "
+                "next, and this run has only one in its window. Use more steps, or a higher "
+                "denoise."
+            )
+        if not self._places or self._has_places:
+            return None
+        if self._given:
+            return f"FRAP gives objects no places in this run, because {self._given} decides that."
+        return (
+            "FRAP gives objects no places in this run: no two things of the prompt compete for one."
+        )

@@ -1,0 +1,1 @@
+"""One sampling run: its context, its prompts and its model calls."""

@@ -1,0 +1,1 @@
+"""What acts on a run, in order: choose, settle, place or weight, nurse."""

@@ -1,0 +1,39 @@
+"""Candidates that a stock sampler can draw by itself, when a latent's `batch_index` names them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import comfy.sample
+from torch import Tensor
+
+from ....frap_core.selection import STRIDE, Candidates
+from ..sampling.calls import SamplerCall
+from ..sampling.context import RunContext
+from .settle import without_fresh_noise
+
+
+def handed_over(indices: Sequence[int], numbers: Sequence[int]) -> list[int]:
+    """The noise index of that candidate of each image."""
+    return [index + STRIDE * k for index, k in zip(indices, numbers, strict=True)]
+
+
+class IndexedCandidates(Candidates):
+    def __init__(self, context: RunContext, call: SamplerCall, indices: Sequence[int]) -> None:
+        super().__init__(call.noise)
+        self._noise, self._seed, self._indices = call.noise, call.extra_args["seed"], indices
+        if max(indices) >= STRIDE:
+            context.panel.add_note(
+                f"Two images whose places in the batch are a multiple of {STRIDE} apart may be "
+                f"handed the same noise, and so come out alike. The FRAP node and FRAP KSampler "
+                f"never do that."
+            )
+        if without_fresh_noise(call.sampler):
+            context.panel.add_note(
+                "This sampler adds fresh noise at each step, which undoes the choice unless FRAP "
+                "holds it back. Use the FRAP node, which does, in place of FRAP Select Latent."
+            )
+
+    def draw(self, numbers: Sequence[int]) -> Tensor:
+        indices = handed_over(self._indices, numbers)
+        return comfy.sample.prepare_noise(self._noise, self._seed, indices).to(self._noise)

@@ -1,0 +1,123 @@
+"""Giving each object its place through one sampling run."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ....frap_core.judging import Judge, standing_out
+from ....frap_core.placing import Bias, Places
+from ....frap_core.recorder import Recorder
+from ....frap_core.schedule import Schedule
+from ....frap_core.settings import Settings
+from ..families.attention import CapturedAttention
+from ..sampling.calls import ModelCall, SamplerCall
+from ..sampling.context import LAYOUT_FORMS, RunContext
+from ..sampling.prompts import ParsedPrompt, positive_entries
+from ..sampling.watch import Watch
+from .stage import Denoise, Stage
+
+GIVEN_LAYOUTS = {
+    "area": "an area",
+    "mask": "a conditioning mask",
+    "control": "a ControlNet",
+    "gligen": "GLIGEN",
+    "reference_latents": "a reference picture",
+    "concat_latent_image": "a given picture",
+}
+"""Keys of a conditioning entry by which the user has said where things go."""
+
+
+def given_layout(context: RunContext, call: SamplerCall) -> str | None:
+    """What already decides where things go in this run, and so wins over FRAP's places."""
+    entries = list(positive_entries(context.guider))
+    patches = call.options["transformer_options"].get("patches", {})
+    causes = {
+        **{
+            name: any(e.get(key) is not None for e in entries)
+            for key, name in GIVEN_LAYOUTS.items()
+        },
+        "an inpainting mask": call.mask is not None,
+        "a regional patch such as Attention Couple": "attn2_output_patch" in patches,
+        "the picture that it starts from": not context.schedule.window(LAYOUT_FORMS),
+    }
+    return next((name for name, holds in causes.items() if holds), None)
+
+
+class Place(Stage):
+    """A step's first model call is read, and the places found there act from the next step."""
+
+    def __init__(
+        self, schedule: Schedule, until: float, places: dict[ParsedPrompt, Places]
+    ) -> None:
+        self._schedule, self.until, self._places = schedule, until, places
+        self._window = schedule.window(until)
+        self._found: dict[ParsedPrompt, Tensor | None] = dict.fromkeys(places)
+        self._recent: dict[int, dict[ParsedPrompt, Tensor | None]] = {}
+        """The places of the last steps: some samplers look two steps ahead, then come back."""
+        self._seen: set[tuple[int, ParsedPrompt]] = set()
+
+    def denoise(self, call: ModelCall, proceed: Denoise) -> list[Tensor]:
+        if (step := self._schedule.step(float(call.sigma[0]))) >= self._window:
+            return proceed(call)
+        if step not in self._recent:
+            self._recent = dict(list(self._recent.items())[-3:]) | {step: dict(self._found)}
+        biases = {p: self._places[p].bias(found) for p, found in self._recent[step].items()}
+
+        def see(prompt: ParsedPrompt, captured: CapturedAttention) -> None:
+            self._seen.add((step, prompt))
+            self._see(step, prompt, captured.stacked_maps(), biases[prompt])
+
+        due = [p for p in call.prompts if (step, p) not in self._seen and self._reads(p)]
+        acting = {prompt: bias for prompt, bias in biases.items() if bias}
+        return proceed(replace(call, biases=acting, watch=Watch(due, "maps", see)))
+
+    def _reads(self, prompt: ParsedPrompt) -> bool:
+        return bool(self._places[prompt].objects)
+
+    def _see(self, step: int, prompt: ParsedPrompt, maps: Tensor, bias: Bias | None) -> None:
+        if self._places[prompt].objects:
+            self._found[prompt] = self._places[prompt].find(maps)
+
+
+class RecordedPlace(Place):
+    """The run itself, as opposed to a candidate's trial: it is recorded and shown."""
+
+    def __init__(
+        self, context: RunContext, settings: Settings, places: dict[ParsedPrompt, Places]
+    ) -> None:
+        super().__init__(context.schedule, settings.weights_until, places)
+        self._context = context
+        self._judges = {prompt: Judge(prompt.words, settings) for prompt in places}
+        self._recorders = {
+            prompt: Recorder("frap", prompt.layout, self._window, context.device)
+            for prompt in places
+        }
+        self.recorders = list(self._recorders.values())
+
+    def _reads(self, prompt: ParsedPrompt) -> bool:
+        return True
+
+    def _see(self, step: int, prompt: ParsedPrompt, maps: Tensor, bias: Bias | None) -> None:
+        super()._see(step, prompt, maps, bias)
+        context, recorder, objects = (
+            self._context,
+            self._recorders[prompt],
+            self._places[prompt].objects,
+        )
+        measured, middle = self._judges[prompt](maps), maps.shape[2] // 2
+        weights = torch.ones(context.images, len(prompt.layout.tokens), device=context.device)
+        weights = weights * bias.weights() if bias else weights
+        # Nothing follows the window's last step, so what is found there is not used.
+        due = bool(objects) and step + 1 < self._window
+        finite = maps.transpose(0, 1).flatten(1).isfinite().all(dim=1)
+        recorder.add(
+            step, context.schedule.sigmas[step], measured, weights, finite & due, ~finite & due
+        )
+        recorder.add_blocks(step, standing_out(maps[:, :, middle]), context.attention.read)
+        if (places := self._recent[step][prompt]) is not None:
+            recorder.add_places(step, places[:, middle], objects)
+        number = context.prompts.index(prompt)
+        context.panel.show_step(number, prompt.layout, step, measured.presence, weights)
