@@ -1,4 +1,4 @@
-// Small helpers for elements and nodes.
+// Small helpers for elements.
 
 const COLOURS = 8; // the .frap-colour-N rules of frap.css
 
@@ -9,23 +9,18 @@ export function element(tag, properties, ...children) {
   return made;
 }
 
-/** A word marked as an object's noun or modifier: by colour, by outline and by its number. */
-export function chip(tag, text, role, object, properties = {}) {
-  const className = `frap-word frap-${role} frap-colour-${object % COLOURS}`;
-  return element(tag, { className, ...properties }, text, element("sup", {}, String(object + 1)));
+/** A word marked as the noun or modifier of some objects: by colour, outline and numbers. */
+export function chip(text, role, objects, properties = {}) {
+  const className = `frap-word frap-${role} frap-colour-${objects[0] % COLOURS}`;
+  const numbers = element("sup", {}, objects.map((object) => object + 1).join(","));
+  return element(properties.onclick ? "button" : "span", { className, ...properties }, text, numbers);
 }
 
-export const widgetOf = (node, name) => node.widgets?.find((widget) => widget.name === name);
+export const link = (text, onclick) => element("button", { className: "frap-link", onclick }, text);
 
-export const isLinked = (node, name) =>
-  node.inputs.some((input) => input.name === name && input.link != null);
-
-/** Call `action` after whatever `target[hook]` already does. */
-export function after(target, hook, action) {
-  const earlier = target[hook];
-  target[hook] = function (...args) {
-    const result = earlier?.apply(this, args);
-    action();
-    return result;
-  };
+/** A caption, then a button for each label, of which one may be pressed. */
+export function switcher(caption, labels, pressed, choose) {
+  const button = (label, index) =>
+    element("button", { ariaPressed: index === pressed, onclick: () => choose(index) }, label);
+  return element("p", { className: "frap-switcher" }, caption, labels.map(button));
 }

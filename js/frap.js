@@ -1,75 +1,73 @@
-// The front-end extension: routes the server's events to the nodes' panels.
-import { api } from "../../scripts/api.js";
+// The front-end extension: keeps every node's panel in step with its tab's last run.
 import { app } from "../../scripts/app.js";
-import { after, element, isLinked, widgetOf } from "./dom.js";
+import { element } from "./dom.js";
+import { allNodes, findNode, widgetOf } from "./graph.js";
 import { Panel } from "./panel.js";
-import { recall } from "./recall.js";
+import { followRuns, lastRun } from "./runs.js";
+import { line, runSections } from "./sections.js";
+import { changes } from "./server.js";
+import { greyReplacedPreset, presetSections } from "./settings.js";
 
-const TEXT_HEIGHT = 110;
-const DISPLAYING = ["FRAPKSampler", "FRAPSelectLatent", "FRAPGetTrace", "FRAPInspect"];
+/** The host has no event for a bypass, a typed letter or an opened picture, so the page looks. */
+const REFRESH_MS = 250;
+const WIDTH = 340;
+const TEXT_HEIGHTS = { text: 110, objects: 60 };
+const READERS = ["FRAPEnable", "FRAPParsePrompt"];
 
-/** The node for an id such as "7", "12:7" (inside subgraph node 12) or "<subgraph's id>:7". */
-function findNode(id) {
-  const path = String(id).split(":");
-  const last = path.pop();
-  const enter = (graph, step) => app.graph.subgraphs.get(step) ?? graph?.getNodeById(step)?.subgraph;
-  return path.reduce(enter, app.graph)?.getNodeById(last);
+const isOurs = (node) => node.comfyClass?.startsWith("FRAP");
+
+function refresh() {
+  const run = lastRun();
+  const records = Map.groupBy(run?.records ?? [], (record) => findNode(record.shown_on));
+  const failed = findNode(run?.error?.node);
+  const nodes = [...allNodes()];
+  const image = newlyOpenedImage(nodes);
+  for (const [id, node] of nodes) {
+    if (isOurs(node)) greyReplacedPreset(id, node);
+    const panel = records.has(node) || node === failed ? Panel.on(node) : Panel.of(node);
+    if (!panel) continue;
+    panel.view.image = image ?? panel.view.image;
+    const error = node === failed && run.error.text;
+    const sections = run ? runSections(run, records.get(node) ?? [], error, panel.view) : [];
+    if (node.comfyClass === "FRAPSettings") sections.unshift(...presetSections(id));
+    if (!sections.length && READERS.includes(node.comfyClass)) {
+      sections.push(line("hint", "Run the workflow to see the prompt's objects here."));
+    }
+    panel.show(sections);
+  }
+  if (run && run.status !== "running") toastHiddenNotes(run);
 }
 
-function showOutput(id, output) {
-  const node = findNode(id);
-  if (output?.frap && node?.comfyClass?.startsWith("FRAP")) {
-    Panel.on(node).replace(output.frap.map((text) => JSON.parse(text)));
+const openImages = new WeakMap();
+
+/** The index of a batch's picture that the user has just opened, on any node. */
+function newlyOpenedImage(nodes) {
+  let opened;
+  for (const [, node] of nodes.filter(([, node]) => node.imgs?.length > 1)) {
+    if (node.imageIndex !== openImages.get(node)) opened ??= node.imageIndex;
+    openImages.set(node, node.imageIndex);
+  }
+  return opened;
+}
+
+const toasted = new WeakMap();
+
+/** A subgraph hides its nodes' panels. A note that the tab's last run also had is not repeated. */
+function toastHiddenNotes(run) {
+  const hidden = ({ shown_on: id }) => id.includes(":") && findNode(id)?.graph !== app.canvas.graph;
+  const earlier = toasted.get(run.tab);
+  if (earlier?.id === run.id) return;
+  const notes = new Set(run.records.filter(hidden).flatMap((record) => record.notes));
+  toasted.set(run.tab, { id: run.id, notes });
+  for (const detail of [...notes].filter((note) => !earlier?.notes.has(note))) {
+    app.extensionManager.toast.add({ severity: "warn", summary: "FRAP, in a subgraph", detail });
   }
 }
 
-/** Undo, and a return to a workflow's tab, make new nodes. The host keeps their outputs. */
-function restoreOutputs() {
-  for (const [id, output] of Object.entries(app.nodeOutputs ?? {})) showOutput(id, output);
-}
-
-async function recallReading(id) {
-  const node = findNode(id);
-  if (node?.comfyClass !== "FRAPParsePrompt" || Panel.of(node).isCurrent) return;
-  const output = await recall(node);
-  if (output && !Panel.of(node).isCurrent) showOutput(id, (app.nodeOutputs[id] = output));
-}
-
-/** Live events also reach nodes of other packs, which have no output of ours to end them. */
-function followRuns() {
-  let running, workflow;
-  const inThisTab = () => !workflow || workflow === app.graph.id;
-  api.addEventListener("execution_start", () => (workflow = undefined));
-  api.addEventListener("frap.live", ({ detail }) => {
-    workflow = detail.workflow;
-    const node = detail.kind && inThisTab() && findNode(detail.node);
-    if (!node) return;
-    running = Panel.on(node);
-    running.add(detail);
-  });
-  api.addEventListener("executing", ({ detail }) => {
-    running?.finish();
-    running = undefined;
-    if (detail && inThisTab()) Panel.of(findNode(detail))?.restart();
-  });
-  for (const stop of ["execution_interrupted", "execution_error"]) {
-    api.addEventListener(stop, () => (running = undefined));
-  }
-  api.addEventListener("executed", ({ detail }) => {
-    if (inThisTab()) showOutput(detail.node, detail.output);
-    else delete detail.output?.frap; // the host has filed it under this tab's node of that id
-  });
-  api.addEventListener("execution_cached", ({ detail }) => detail.nodes.forEach(recallReading));
-}
-
-function greyPresetUnderSettings(node) {
-  const preset = widgetOf(node, "preset");
-  if (!preset) return;
-  const update = () => {
-    preset.disabled = preset.options.disabled = isLinked(node, "settings");
-  };
-  after(node, "onConnectionsChange", update);
-  after(node, "onConfigure", update);
+/** Save Image's %date:yyyy-MM-dd% and %Node.widget% are resolved by the page. */
+function expandTokens(widget) {
+  const expand = window.comfyAPI?.utils?.applyTextReplacements;
+  if (widget && expand) widget.serializeValue = () => expand(app, widget.value);
 }
 
 app.registerExtension({
@@ -78,21 +76,23 @@ app.registerExtension({
     const href = new URL("frap.css", import.meta.url);
     document.head.append(element("link", { rel: "stylesheet", href }));
     followRuns();
+    changes.addEventListener("change", () => queueMicrotask(refresh));
+    setInterval(refresh, REFRESH_MS);
   },
   nodeCreated(node) {
-    if (!node.comfyClass?.startsWith("FRAP")) return;
-    greyPresetUnderSettings(node);
-    // From the start, because early versions of the Vue renderer miss a widget that comes later.
-    if (DISPLAYING.includes(node.comfyClass)) Panel.on(node);
-    if (node.comfyClass === "FRAPParsePrompt") {
-      const panel = Panel.on(node, "Run the workflow to see the prompt's objects here.");
-      widgetOf(node, "text").options.getMinHeight = () => TEXT_HEIGHT; // or a long panel takes it
-      for (const name of ["text", "objects"]) {
-        after(widgetOf(node, name), "callback", () => panel.draw());
-      }
-      after(node, "onConnectionsChange", () => panel.draw());
+    if (!isOurs(node)) return;
+    Panel.on(node);
+    expandTokens(widgetOf(node, "save_as"));
+    for (const [name, height] of Object.entries(TEXT_HEIGHTS)) {
+      const widget = widgetOf(node, name);
+      if (widget) widget.options.getMinHeight = () => height; // or a long panel takes its room
     }
+    const { computeSize } = node;
+    node.computeSize = function (...args) {
+      const size = computeSize.apply(this, args);
+      size[0] = Math.max(size[0], WIDTH);
+      return size;
+    };
+    node.setSize(node.computeSize());
   },
-  afterConfigureGraph: restoreOutputs,
-  onNodeOutputsUpdated: restoreOutputs,
 });

@@ -1,92 +1,83 @@
-// The `objects` input against a prompt's spans. The full syntax is frap_core/prompt/objects.py's:
-// this reads the plain form that FRAP itself writes.
+// A row for each object: its words, its role, how present it is, and the buttons that edit it.
+import { chip, element } from "./dom.js";
+import { edit } from "./reading.js";
 
-const NONE = "(none)";
-const fold = (name) => name.toLowerCase().replace(/#1$/, "");
-const stem = (name) => name.toLowerCase().replace(/#\d+$/, "");
+const PUSHES = [1, 1.5, 2];
+const NEXT_ROLE = { independent: "belongs", belongs: "scene", scene: "independent" };
+const ROLES =
+  "Own place: competes with the others for a spot. Part or held: may share its owner's. " +
+  "Scene: may be anywhere.";
 
-/** Objects as `{ noun, modifiers }`, each a name such as "cat#2". */
-export function parse(text) {
-  const lines = text.split("\n").map((line) => line.trim());
-  return lines
-    .filter((line) => line && line !== NONE)
-    .map((line) => {
-      const [noun, ...rest] = line.split(":");
-      const modifiers = rest.join(":").split(",").map((name) => name.trim());
-      return { noun: noun.trim(), modifiers: modifiers.filter(Boolean) };
-    });
+export function drawObjects(data, panel) {
+  const { objects, step, presence, grey } = data;
+  const head = presence && element("caption", {}, `presence at step ${step}`);
+  const row = (object, index) =>
+    element(
+      "tr",
+      {},
+      element("td", {}, drawWords(data, index, panel)),
+      element("td", {}, drawRole(data, index)),
+      element("td", {}, drawPush(data, index)),
+      presence && element("td", {}, drawPresence(presence[index])),
+    );
+  const className = `frap-objects ${grey ? "frap-stale" : ""}`;
+  return element("table", { className }, head, objects.map(row));
 }
 
-function write(entries) {
-  const line = ({ noun, modifiers }) => (modifiers.length ? `${noun}: ${modifiers.join(", ")}` : noun);
-  return entries.map(line).join("\n") || NONE;
+const drawPresence = (value) => [element("progress", { value }), ` ${value.toFixed(2)}`];
+
+/** The noun, its modifiers, and a button that asks for another. */
+function drawWords({ objects, weights, reading, editor, tying }, index, panel) {
+  const name = reading?.names[index];
+  const weighted = weights?.some((weight) => weight !== 1);
+  const word = (text, role, position, properties) =>
+    element(
+      "span",
+      { className: "frap-weighted" },
+      chip(text, role, [index], properties),
+      weighted && ` ×${weights[position].toFixed(2)}`,
+    );
+  const untie = (text) => {
+    const span = editor && reading.spans.find((s) => s.objects.includes(index) && s.text === text);
+    const onclick = () => edit(editor, `-${name}: ${span.as_modifier}`);
+    return span ? { title: "Click to untie it from this object.", onclick } : {};
+  };
+  // The weights are every noun's, then every modifier's.
+  const first = objects.length + objects.slice(0, index).flatMap((o) => o.modifiers).length;
+  const more = {
+    className: "frap-small",
+    title: `Give “${name}” a modifier`,
+    ariaPressed: tying === name,
+    onclick: () => panel.choose({ tying: tying === name ? undefined : name }),
+  };
+  return [
+    word(objects[index].noun, "noun", index),
+    ...objects[index].modifiers.map((text, i) => word(text, "modifier", first + i, untie(text))),
+    editor && element("button", more, "+"),
+  ];
 }
 
-const nearest = (items, distance) => items.toSorted((a, b) => distance(a) - distance(b))[0];
+function drawRole({ objects, reading, editor }, index) {
+  const { role, owner, number } = objects[index];
+  const places = number === 1 ? "own place" : number ? `${number} places` : "any number";
+  const belongs = owner === null ? "part or held" : `with ${objects[owner].noun}`;
+  const text = { independent: places, belongs, scene: "scene" }[role];
+  if (!editor) return element("span", { className: "frap-role", title: ROLES }, text);
+  const onclick = () => edit(editor, `+${reading.names[index]} [${NEXT_ROLE[role]}]`);
+  const title = `${ROLES} Click to change it.`;
+  return element("button", { className: "frap-role frap-small", title, onclick }, text);
+}
 
-/** Objects placed in a prompt. An edit gives the new text of `objects`. */
-export class Placement {
-  #spans;
-  #entries;
-  /** By the word without its number, the spans that hold it. */
-  #places = new Map();
-  /** By span, the `role` that it plays for an `object`. */
-  roles = new Map();
-  /** The names that no span answers to. */
-  unplaced = [];
-
-  constructor(spans, entries) {
-    this.#spans = spans;
-    this.#entries = entries;
-    spans.forEach(({ ref }, index) => {
-      if (ref && !this.#places.get(stem(ref))?.push(index)) this.#places.set(stem(ref), [index]);
-    });
-    entries.forEach(({ noun }, object) => {
-      const index = this.#noun(noun);
-      if (index === undefined || this.roles.has(index)) this.unplaced.push(noun);
-      else this.roles.set(index, { role: "noun", object });
-    });
-    entries.forEach(({ noun, modifiers }, object) => {
-      for (const name of modifiers) {
-        const index = this.#modifier(name, noun);
-        if (index === undefined) this.unplaced.push(name);
-        else if (!this.roles.has(index)) this.roles.set(index, { role: "modifier", object });
-      }
-    });
-  }
-
-  add(index) {
-    return write([...this.#entries, { noun: this.#spans[index].ref, modifiers: [] }]);
-  }
-
-  drop(index) {
-    const { role, object } = this.roles.get(index);
-    const kept = role === "noun" ? this.#entries.toSpliced(object, 1) : this.#entries;
-    const without = ({ noun, modifiers }) => ({
-      noun,
-      modifiers: modifiers.filter((name) => this.#modifier(name, noun) !== index),
-    });
-    return write(kept.map(without));
-  }
-
-  /** Tie a word to the nearest object, and to the later of two. */
-  tie(index) {
-    const distance = ({ noun }) => Math.abs((this.#noun(noun) ?? Infinity) - index - 0.25);
-    const owner = nearest(this.#entries, distance);
-    const { ref } = this.#spans[index];
-    const name = !ref.includes("#") && this.#places.get(stem(ref)).length > 1 ? `${ref}#1` : ref;
-    const tied = (entry) => ({ ...entry, modifiers: [...entry.modifiers, name] });
-    return write(this.#entries.map((entry) => (entry === owner ? tied(entry) : entry)));
-  }
-
-  #noun(name) {
-    return this.#places.get(stem(name))?.find((i) => fold(this.#spans[i].ref) === fold(name));
-  }
-
-  /** Without a number, a modifier is the occurrence nearest to its noun, the earlier of two. */
-  #modifier(name, noun) {
-    if (name.includes("#")) return this.#noun(name);
-    const owner = this.#noun(noun) ?? 0;
-    return nearest(this.#places.get(stem(name)) ?? [], (index) => Math.abs(index - owner));
-  }
+function drawPush({ objects, reading, editor }, index) {
+  const { push } = objects[index];
+  if (!editor) return push !== 1 && `*${push}`;
+  const next = PUSHES.find((factor) => factor > push) ?? 1;
+  const name = reading.names[index];
+  const properties = {
+    className: "frap-small",
+    title: next === 1 ? `Stop pushing “${name}”` : `Push “${name}” harder`,
+    ariaPressed: push !== 1,
+    onclick: () => edit(editor, `+${name}*${next}`),
+  };
+  return element("button", properties, push === 1 ? "push" : `*${push}`);
 }

@@ -1,7 +1,7 @@
-// The area at the foot of a node, which draws the events of nodes/display.py and host/notes.py.
+// The area at the foot of a node. It knows nothing of runs: it shows the sections that it is given.
+import { app } from "../../scripts/app.js";
 import { element } from "./dom.js";
-import { drawReading } from "./reading.js";
-import { drawSampling } from "./sampling.js";
+import { announce } from "./server.js";
 
 const MARGIN = 6;
 const panels = new WeakMap();
@@ -12,86 +12,72 @@ export class Panel {
   }
 
   /** The node's panel, added on first use. */
-  static on(node, placeholder) {
-    if (!panels.has(node)) panels.set(node, new Panel(node, placeholder));
+  static on(node) {
+    if (!panels.has(node)) panels.set(node, new Panel(node));
     return panels.get(node);
   }
 
-  #events = new Map();
-  #finished = false;
-  #image = 0;
+  /** What the user has chosen to look at. */
+  view = {};
+  #node;
+  #drawn = new Map();
   #content = element("div", { className: "frap-content" });
+  #outer = element("div", { className: "frap-panel" }, this.#content);
 
-  constructor(node, placeholder) {
-    this.node = node;
-    this.placeholder = placeholder;
-    let height = 0;
-    const outer = element("div", { className: "frap-panel" }, this.#content);
-    const widget = node.addDOMWidget("frap_panel", "frap_panel", outer, {
+  constructor(node) {
+    this.#node = node;
+    // Never under both margins: the host would give the element a negative height, which the
+    // browser reads as the whole window's.
+    let height = 2 * MARGIN;
+    const widget = node.addDOMWidget("frap_panel", "frap_panel", this.#outer, {
       serialize: false, // out of the queued prompt
+      hideInPanel: true, // out of the properties panel
       margin: MARGIN,
-      getMinHeight: () => height && height + 2 * MARGIN,
-      getMaxHeight: () => height && height + 2 * MARGIN,
+      getMinHeight: () => height,
+      getMaxHeight: () => height,
     });
     widget.serialize = false; // out of the saved workflow
     new ResizeObserver(() => {
       if (!this.#content.offsetWidth) return; // hidden: collapsed, or zoomed out
-      height = this.#content.offsetHeight;
+      height = this.#content.offsetHeight + 2 * MARGIN;
       node.setDirtyCanvas(true, true);
     }).observe(this.#content);
-    this.draw();
   }
 
-  /** Whether it shows a reading of the node's present text. */
-  get isCurrent() {
-    return Boolean(this.#content.querySelector(".frap-prompt:not(.frap-stale)"));
+  choose(view) {
+    Object.assign(this.view, view);
+    announce();
   }
 
-  /** A later event takes the place of an earlier one about the same thing. */
-  add(...events) {
-    for (const event of events) {
-      this.#events.set(`${event.kind} ${event.prompt ?? event.text}`, event);
+  /**
+   * Each section is [draw, data], for `draw(data, panel)`. One whose data is unchanged keeps its
+   * elements, so a click on it is not lost while another section follows the steps.
+   */
+  show(sections) {
+    const drawn = new Map();
+    for (const [draw, data] of sections) {
+      const key = draw.name + JSON.stringify(data);
+      drawn.set(key, this.#drawn.get(key) ?? draw(data, this));
     }
-    this.draw();
+    for (const [key, old] of this.#drawn) if (!drawn.has(key)) old.remove();
+    [...drawn.values()].forEach((section, index) => {
+      const there = this.#content.children[index] ?? null;
+      if (there !== section) this.#content.insertBefore(section, there);
+    });
+    this.#drawn = drawn;
+    this.#mount();
   }
 
-  /** The node runs again. A reading stays until the next one, as it marks itself when stale. */
-  restart() {
-    const readings = this.#all("reading");
-    this.#events.clear();
-    this.#finished = false;
-    this.add(...readings);
-  }
-
-  finish() {
-    this.#finished = true;
-    this.draw();
-  }
-
-  replace(events) {
-    this.#events.clear();
-    this.#finished = true;
-    this.add(...events);
-  }
-
-  draw() {
-    const line = (className, text) => element("p", { className }, text);
-    const pick = (image) => {
-      this.#image = image;
-      this.draw();
-    };
-    const run = { choice: this.#all("choice")[0], steps: this.#all("step"), done: this.#finished };
-    const parts = [
-      ...this.#all("note").map(({ text }) => line("frap-note", text)),
-      ...this.#all("reading").flatMap((reading) => drawReading(this.node, reading)),
-      ...drawSampling(run, this.#image, pick),
-      ...this.#all("saved").map(({ file }) => line("frap-hint", `Saved as ${file}`)),
-    ];
-    if (!parts.length && this.placeholder) parts.push(line("frap-hint", this.placeholder));
-    this.#content.replaceChildren(...parts);
-  }
-
-  #all(kind) {
-    return [...this.#events.values()].filter((event) => event.kind === kind);
+  /**
+   * Nodes 2.0 mounts a widget's element once. After an undo or a change of tab it still holds the
+   * panel of the node that had this id before, and early versions miss a widget that comes late.
+   */
+  #mount() {
+    if (!LiteGraph.vueNodesMode || this.#node.graph !== app.canvas.graph) return;
+    const drawn = document.querySelector(`.lg-node[data-node-id="${this.#node.id}"]`);
+    const panels = [...(drawn?.querySelectorAll(".frap-panel") ?? [])];
+    if (panels.includes(this.#outer)) return;
+    if (panels.length) panels[0].replaceWith(this.#outer);
+    else drawn?.querySelector(".lg-node-widgets")?.after(this.#outer);
   }
 }

@@ -8,6 +8,7 @@ from .apply import FRAPApply
 from .divide_and_bind import FRAPDivideAndBind
 from .enable import FRAPEnable
 from .get_trace import FRAPGetTrace
+from .host.page.routes import add_routes
 from .inspect import FRAPInspect
 from .ksampler import FRAPKSampler
 from .parse_prompt import FRAPParsePrompt
@@ -17,6 +18,7 @@ from .settings import FRAPSettings
 
 class FrapExtension(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
+        add_routes()  # older hosts call no on_load
         return [
             FRAPEnable,
             FRAPParsePrompt,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from pathlib import Path
 
 import folder_paths
@@ -11,8 +12,8 @@ from torch import Tensor
 
 from ..frap_core import storage
 from ..frap_core.trace import Trace
-from . import display, schema
-from .host.page.notes import Notes
+from . import schema
+from .host.page.panel import Panel
 
 
 class FRAPInspect(io.ComfyNode):
@@ -32,10 +33,11 @@ class FRAPInspect(io.ComfyNode):
                 ),
                 io.Combo.Input(
                     "show",
-                    options=["average", "one_step", "every_step"],
+                    options=["average", "one_step", "every_step", "each_block"],
                     default="average",
                     optional=True,
-                    tooltip="The heatmaps of all steps averaged, of one step, or of each in turn.",
+                    tooltip="The heatmaps of all steps averaged, of one step, of each step in "
+                    "turn, or of each attention block by itself.",
                 ),
                 io.Int.Input(
                     "step",
@@ -50,14 +52,21 @@ class FRAPInspect(io.ComfyNode):
                     default="",
                     optional=True,
                     tooltip='A name in the output folder, such as "frap/cat", under which to save '
-                    "the trace. Empty: nothing is saved.",
+                    "the trace. Save Image's tokens, such as %year%, work. "
+                    "Empty: nothing is saved.",
                 ),
             ],
             outputs=[
-                io.Image.Output("heatmaps", "heatmaps", tooltip="Each word's attention."),
+                io.Image.Output(
+                    "heatmaps",
+                    "heatmaps",
+                    tooltip="Each word's attention, each on its own scale, "
+                    "and an outline of each object's place.",
+                ),
                 io.Image.Output("curves", "curves", tooltip="Loss, presence and weight by step."),
                 io.String.Output("report", "report", tooltip="The numbers, as JSON."),
                 io.Image.Output("candidates", "candidates", tooltip="The noises that were tried."),
+                io.String.Output("summary", "summary", tooltip="The report in a few lines."),
             ],
         )
 
@@ -72,13 +81,23 @@ class FRAPInspect(io.ComfyNode):
     ) -> io.NodeOutput:
         from . import figures
 
-        folder, notes = Path(folder_paths.get_output_directory()), Notes()
-        name = save_as.strip()
-        saved = storage.save(trace, folder, name).relative_to(folder) if name else None
-        return io.NodeOutput(
-            figures.heatmaps(trace, image, show, step, notes.add),
-            figures.curves(trace, notes.add),
-            json.dumps(trace.report()),
-            figures.candidates(trace, notes.add),
-            ui=display.of_inspection(notes.texts, saved),
-        )
+        panel, summary = Panel(), figures.summary(trace)
+        heatmaps = figures.heatmaps(trace, image, show, step, panel.add_note)
+        curves = figures.curves(trace, panel.add_note)
+        candidates = figures.candidates(trace, panel.add_note)
+        saved = [_save(trace, save_as.strip(), image)] if save_as.strip() else []
+        panel.finish(summary=summary, saved="".join(saved))
+        report, ui = json.dumps(trace.report()), {"frap_saved": saved}
+        return io.NodeOutput(heatmaps, curves, report, candidates, summary, ui=ui)
+
+
+def _save(trace: Trace, name: str, image: Tensor | None) -> str:
+    """The file's path in the output folder."""
+    folder = folder_paths.get_output_directory()
+    height, width = (0, 0) if image is None else image.shape[1:3]
+
+    def expand(token: re.Match[str]) -> str:  # one at a time: a whole name would make its folders
+        return folder_paths.get_save_image_path(token[0], folder, width, height)[-1]
+
+    path = storage.save(trace, Path(folder), re.sub(r"%[a-z]+%", expand, name))
+    return path.relative_to(folder).as_posix()

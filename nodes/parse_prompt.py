@@ -9,7 +9,6 @@ from comfy_api.v0_0_2 import io
 
 from ..frap_core.prompt import LANGUAGE_MODELS
 from . import display, schema
-from .host.page.notes import Notes
 from .host.text import parse
 
 DEFAULT_LANGUAGE_MODEL = next(iter(LANGUAGE_MODELS))
@@ -63,5 +62,4 @@ class FRAPParsePrompt(io.ComfyNode):
     ) -> io.NodeOutput:
         encoded, mark = parse(clip, text, objects, language_model, conditioning)
         reading = mark.reading
-        Notes(reading.notes)
         return io.NodeOutput(encoded, reading.objects, ui=display.of_reading(reading, objects))

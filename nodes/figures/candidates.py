@@ -20,6 +20,8 @@ def candidates(trace: Trace, note: Note) -> Tensor:
     """One sheet for each image."""
     if not (choice := trace.choice):
         return message("No candidates: this run made no choice of noise.")
+    if not choice.losses.size:
+        return message("No candidates: pick named the noise, so none were tried.")
     _, count, height, width, _ = choice.previews.shape
     grid = Tiles(count, width / height, SIDE)
     title = "candidate noises: the lowest loss wins"

@@ -10,11 +10,9 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 from ...frap_core.trace import History, Trace
-from .sheet import Note, batch, canvas, heading, message, plain, shorten, within_budget
+from .sheet import COLOURS, Note, batch, canvas, heading, message, plain, shorten, within_budget
 
 WIDTH, HEIGHT = 900, 720
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7e57c2", "#8c564b")
-"""The hues of js/frap.css, darker for a white page."""
 MARKERS = "os^DvPX"
 MODIFIER_LINES = ("--", ":", "-.")
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
+from comfy import model_management
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.font_manager import fontManager
@@ -23,6 +24,8 @@ Note = Callable[[str], None]
 DPI = 100
 MAX_PIXELS = 2**24
 """In one IMAGE output, which is then 192 MiB."""
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#b8860b", "#56b4e9", "#7e57c2", "#8c564b")
+"""Each object's: the hues of js/frap.css, darker for a white page."""
 _FONTS = ("DejaVu Sans", "Microsoft YaHei", "PingFang SC", "Noto Sans CJK JP", "Arial Unicode MS")
 
 
@@ -44,6 +47,7 @@ def canvas(width: int, height: int) -> Figure:
 
 def render(figure: Figure) -> NDArray[np.uint8]:
     """-> (h, w, 3)"""
+    model_management.throw_exception_if_processing_interrupted()
     agg = FigureCanvasAgg(figure)
     agg.draw()
     return np.array(agg.buffer_rgba())[..., :3]
@@ -71,12 +75,14 @@ def within_budget(items: Sequence[T], pixels: int, what: str, note: Note) -> Seq
 
 def heading(trace: Trace, image: int, history: History | None = None) -> str:
     """Which image, method and prompt a figure is of, where there is more than one."""
-    parts = [f"image {image}"] if trace.images > 1 else []
-    if history:
-        alike = [id(other) for other in trace.histories if other.method == history.method]
-        parts.append("FRAP" if history.method == "frap" else history.method)
-        parts += [f"prompt {alike.index(id(history))}"] if len(alike) > 1 else []
-    return " · ".join(parts)
+    parts = [f"image {image + 1}"] if trace.images > 1 else []
+    return " · ".join([*parts, history_name(trace, history)] if history else parts)
+
+
+def history_name(trace: Trace, history: History) -> str:
+    alike = [id(other) for other in trace.histories if other.method == history.method]
+    method = "FRAP" if history.method == "frap" else history.method
+    return f"{method} · prompt {alike.index(id(history)) + 1}" if len(alike) > 1 else method
 
 
 class Tiles:

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import json
+import re
 import shutil
 
 from playwright.sync_api import expect, sync_playwright
@@ -24,11 +25,32 @@ ONLY_THIS_MACHINE = [
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+FRAP = "FRAPEnable"
+PROMPT = "a red cat and a blue bench"
 _SEEDS = itertools.count(100)
+_LABELS = itertools.count()
 
 
 def example(name):
     return json.loads((ROOT / "example_workflows" / f"FRAP {name}.json").read_text("utf-8"))
+
+
+def marked(panel):
+    """The prompt's marked words with their objects' numbers, nouns in capitals."""
+    return panel.locator(".frap-prompt :is(.frap-noun, .frap-modifier)").evaluate_all(
+        """words => words.map(word =>
+            word.matches(".frap-noun") ? word.textContent.toUpperCase() : word.textContent)"""
+    )
+
+
+def nouns(panel):
+    return panel.locator(".frap-prompt .frap-noun:visible")
+
+
+def click(panel, word, nth=0, **options):
+    """A word of the prompt."""
+    name = re.compile(rf"^{word} ?[\d,]*$")
+    panel.locator(".frap-prompt").get_by_role("button", name=name).nth(nth).click(**options)
 
 
 class Editor:
@@ -65,6 +87,23 @@ class Editor:
     def load(self, workflow):
         self.page.evaluate("async data => { await app.loadGraphData(data) }", workflow)
 
+    def open(self, name, text=PROMPT):
+        """An example in a new tab, on a small model, with a seed that is not in the cache."""
+        self.load(example(name))
+        self.use_small_model()
+        self.write(text)
+        self.set(None, seed=self.fresh_seed(), candidates=2)
+        return self
+
+    def write(self, text):
+        """The positive prompt."""
+        self.page.evaluate(
+            """text => { app.graph.nodes
+                .find(node => node.title == "Prompt" || node.type == "FRAPParsePrompt")
+                .widgets.find(widget => widget.name == "text").value = text }""",
+            text,
+        )
+
     def fresh_seed(self):
         """One that no earlier test has left in the server's cache."""
         return next(_SEEDS)
@@ -80,6 +119,15 @@ class Editor:
     def get(self, kind, name):
         return self.on(kind, "(node, name) => node.widgets.find(w => w.name == name).value", name)
 
+    def wait_for(self, kind, name, value):
+        """Until a widget holds `value`."""
+        self.page.wait_for_function(
+            """([kind, name, value]) =>
+                app.graph.findNodesByType(kind)[0].widgets.find(w => w.name == name).value == value""",
+            arg=[kind, name, value],
+            polling=100,
+        )
+
     def set(self, kind, **values):
         """On every node of that type, or with None on every node that has such a widget."""
         self.page.evaluate(
@@ -92,42 +140,49 @@ class Editor:
         )
 
     def use_small_model(self, name="sd15", width=64, height=64, steps=4):
-        """Put the small models' loader in the place of Load Checkpoint."""
-        self.on(
-            "CheckpointLoaderSimple",
-            """old => {
+        """Put the small models' loader in the place of the workflow's own."""
+        self.page.evaluate(
+            """() => {
+                const kinds = ["CheckpointLoaderSimple", "UNETLoader", "CLIPLoader", "VAELoader"]
+                const loaders = app.graph.nodes.filter(node => kinds.includes(node.type))
                 const loader = LiteGraph.createNode("SmallModelLoader")
-                loader.pos = [...old.pos]
+                loader.pos = [...loaders[0].pos]
                 app.graph.add(loader)
-                loader.setSize([old.size[0], loader.size[1]])
-                for (const link of [...app.graph.links.values()].filter(l => l.origin_id == old.id))
-                    loader.connect(
-                        link.origin_slot, app.graph.getNodeById(link.target_id), link.target_slot)
-                app.graph.remove(old)
-            }""",
+                loader.collapse()
+                for (const link of [...app.graph.links.values()])
+                    if (loaders.some(old => old.id == link.origin_id))
+                        loader.connect(
+                            loader.outputs.findIndex(output => output.type == link.type),
+                            app.graph.getNodeById(link.target_id),
+                            link.target_slot,
+                        )
+                for (const old of loaders) app.graph.remove(old)
+            }"""
         )
         self.set("SmallModelLoader", name=name)
-        self.set("EmptyLatentImage", width=width, height=height)
+        for kind in ("EmptyLatentImage", "EmptySD3LatentImage"):
+            self.set(kind, width=width, height=height)
         self.set(None, steps=steps, control_after_generate="fixed")
 
-    def run(self, other=None):
-        """Press Run, or queue another workflow, and wait for the page to hear the end."""
+    def queue(self):
+        """Press Run, and give the run's id."""
         self.page.evaluate(
             """() => { window.ended = new Promise(end => {
-                for (const event of ["execution_success", "execution_error"])
-                    app.api.addEventListener(event, () => setTimeout(end, 100), { once: true })
+                for (const event of ["success", "error", "interrupted"])
+                    app.api.addEventListener(`execution_${event}`, () => end(), { once: true })
             }) }"""
         )
         with self.page.expect_response(
             lambda r: r.request.method == "POST" and "/prompt" in r.url
         ) as posted:
-            if other:
-                self.page.evaluate("other => app.api.queuePrompt(0, other)", other)
-            else:
-                self.command("Comfy.QueuePrompt")
+            self.command("Comfy.QueuePrompt")
         answer = posted.value.json()
         assert not answer["node_errors"]
-        entry = self.server.wait(answer["prompt_id"])
+        return answer["prompt_id"]
+
+    def run(self):
+        """Press Run, and wait for the page to hear the end."""
+        entry = self.server.wait(self.queue())
         self.page.evaluate("window.ended")
         return entry
 
@@ -151,7 +206,7 @@ class Editor:
     def panel(self, kind, nth=0):
         """Bring the node into view, and give its display."""
         self.look_at(kind, nth)
-        label = f"{kind} {nth}"
+        label = f"panel {next(_LABELS)}"
         self.on(
             kind,
             """(node, label) => {

@@ -52,7 +52,7 @@ class Tokenized:
         require_readable(self.sections)
         prompt = Prompt(self.text)
         reading = read(
-            prompt, self._alignment(prompt), self.typed, self.language_model, _spacy_folders()
+            prompt, self._alignment(prompt), self.typed, self.language_model, spacy_folders()
         )
         if len(alike := [s for s in self.sections[0] if _prompt_of(s) == self.text]) == 2:
             require_in_step(alike[0], alike[1], reading.layout)
@@ -116,7 +116,7 @@ def _prompt_of(stream: Stream) -> str:
     return text[users_part(text)] if ENCODERS[stream.key].chat else text
 
 
-def _spacy_folders() -> list[Path]:
+def spacy_folders() -> list[Path]:
     """`models/spacy`, after any `spacy` folders of extra_model_paths.yaml."""
     known = "spacy" in folder_paths.folder_names_and_paths
     extra = folder_paths.get_folder_paths("spacy") if known else []

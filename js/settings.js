@@ -1,0 +1,29 @@
+// FRAP Settings' presets, and the `preset` widget that it replaces on other nodes.
+import { switcher } from "./dom.js";
+import { controlOf, isFed, setValues, widgetOf } from "./graph.js";
+import { announce, known } from "./server.js";
+
+const presets = () => known("/frap/presets") ?? {};
+
+export function presetSections(id) {
+  const holds = ([name, value]) => controlOf(id, name)?.value === value;
+  const pressed = Object.values(presets()).findIndex((values) => Object.entries(values).every(holds));
+  return [[drawPresets, { id, names: Object.keys(presets()), pressed }]];
+}
+
+function drawPresets({ id, names, pressed }) {
+  return switcher("Start from", names, pressed, (index) => {
+    const values = Object.entries(presets()[names[index]]);
+    setValues(...values.map(([name, value]) => [controlOf(id, name), value]));
+    announce();
+  });
+}
+
+export function greyReplacedPreset(id, node) {
+  const preset = widgetOf(node, "preset");
+  const replaced = isFed(id, "settings");
+  if (preset && Boolean(preset.disabled) !== replaced) {
+    preset.disabled = preset.options.disabled = replaced;
+    node.setDirtyCanvas(true, true);
+  }
+}
