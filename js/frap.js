@@ -10,6 +10,7 @@ import { greyReplacedPreset, presetSections } from "./settings.js";
 
 /** The host has no event for a bypass, a typed letter or an opened picture, so the page looks. */
 const REFRESH_MS = 250;
+const TOAST_MS = 30_000;
 const WIDTH = 340;
 const TEXT_HEIGHTS = { text: 110, objects: 60 };
 const READERS = ["FRAPEnable", "FRAPParsePrompt"];
@@ -60,7 +61,7 @@ function toastHiddenNotes(run) {
   const notes = new Set(run.records.filter(hidden).flatMap((record) => record.notes));
   toasted.set(run.tab, { id: run.id, notes });
   for (const detail of [...notes].filter((note) => !earlier?.notes.has(note))) {
-    app.extensionManager.toast.add({ severity: "warn", summary: "FRAP, in a subgraph", detail });
+    app.extensionManager.toast.add({ severity: "info", summary: "FRAP", detail, life: TOAST_MS });
   }
 }
 

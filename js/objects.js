@@ -5,8 +5,8 @@ import { edit } from "./reading.js";
 const PUSHES = [1, 1.5, 2];
 const NEXT_ROLE = { independent: "belongs", belongs: "scene", scene: "independent" };
 const ROLES =
-  "Own place: competes with the others for a spot. Part or held: may share its owner's. " +
-  "Scene: may be anywhere.";
+  "A separate thing competes with the others for a place. A part, or a thing worn or held, may " +
+  "share its owner's. A scene or an uncounted thing may be anywhere.";
 
 export function drawObjects(data, panel) {
   const { objects, step, presence, grey } = data;
@@ -26,16 +26,17 @@ export function drawObjects(data, panel) {
 
 const drawPresence = (value) => [element("progress", { value }), ` ${value.toFixed(2)}`];
 
-/** The noun, its modifiers, and a button that asks for another. */
+/** The noun, its modifiers, and a button for another. A weight that they share shows once. */
 function drawWords({ objects, weights, reading, editor, tying }, index, panel) {
   const name = reading?.names[index];
-  const weighted = weights?.some((weight) => weight !== 1);
+  const weight = (position) => weights && ` ×${weights[position].toFixed(2)}`;
+  const shown = (position) => weight(position) !== (position === index ? " ×1.00" : weight(index));
   const word = (text, role, position, properties) =>
     element(
       "span",
       { className: "frap-weighted" },
       chip(text, role, [index], properties),
-      weighted && ` ×${weights[position].toFixed(2)}`,
+      shown(position) && weight(position),
     );
   const untie = (text) => {
     const span = editor && reading.spans.find((s) => s.objects.includes(index) && s.text === text);
@@ -59,7 +60,7 @@ function drawWords({ objects, weights, reading, editor, tying }, index, panel) {
 
 function drawRole({ objects, reading, editor }, index) {
   const { role, owner, number } = objects[index];
-  const places = number === 1 ? "own place" : number ? `${number} places` : "any number";
+  const places = number === 1 ? "separate" : number ? `${number} separate` : "uncounted";
   const belongs = owner === null ? "part or held" : `with ${objects[owner].noun}`;
   const text = { independent: places, belongs, scene: "scene" }[role];
   if (!editor) return element("span", { className: "frap-role", title: ROLES }, text);

@@ -110,7 +110,7 @@ class Editor:
 
     def on(self, kind, code, argument=None, nth=0):
         """Run `code`, a function of the node and `argument`."""
-        call = f"([kind, nth, x]) => ({code})(app.graph.findNodesByType(kind)[nth], x)"
+        call = f"([kind, nth, x]) => ({code})(app.canvas.graph.findNodesByType(kind)[nth], x)"
         return self.page.evaluate(call, [kind, nth, argument])
 
     def id(self, kind):
@@ -123,7 +123,8 @@ class Editor:
         """Until a widget holds `value`."""
         self.page.wait_for_function(
             """([kind, name, value]) =>
-                app.graph.findNodesByType(kind)[0].widgets.find(w => w.name == name).value == value""",
+                app.graph.findNodesByType(kind)[0].widgets
+                    .find(widget => widget.name == name).value == value""",
             arg=[kind, name, value],
             polling=100,
         )
@@ -190,6 +191,31 @@ class Editor:
         """The workflow as saved, and the prompt as queued."""
         text = self.page.evaluate("async () => JSON.stringify(await app.graphToPrompt())")
         return json.loads(text)["workflow"], json.loads(text)["output"]
+
+    def dismiss_error(self):
+        """Older front ends open a dialog on an error, and newer ones an overlay."""
+        self.page.evaluate("window.ended")
+        self.page.get_by_role("button", name=re.compile("^(Close|Dismiss)$")).last.click()
+
+    def tab(self):
+        return self.page.evaluate("app.extensionManager.workflow.activeWorkflow.path")
+
+    def go_to_tab(self, path):
+        """Back, through the tabs."""
+        while self.tab() != path:
+            self.command("Workspace.PreviousOpenedWorkflow")
+
+    def wait_until_inside(self, kind, locator):
+        """Until the node has grown to hold an element."""
+        self.page.wait_for_function(
+            """([kind, element]) => {
+                const [node] = app.graph.findNodesByType(kind)
+                const bottom = element.closest(".lg-node")?.getBoundingClientRect().bottom
+                    ?? app.canvasPosToClientPos([0, node.pos[1] + node.size[1]])[1]
+                return element.getBoundingClientRect().bottom <= bottom
+            }""",
+            arg=[kind, locator.element_handle()],
+        )
 
     def look_at(self, kind, nth=0):
         self.on(

@@ -26,3 +26,12 @@ def editor(shared_editor):
     shared_editor.errors.clear()
     yield shared_editor
     assert not shared_editor.errors, shared_editor.errors
+
+
+@pytest.fixture(scope="module", params=["canvas", "nodes_2"])
+def renderer(request, shared_editor):
+    """The classic canvas, then Nodes 2.0, which draws each node as elements."""
+    shared_editor.command("Comfy.NewBlankWorkflow")
+    shared_editor.setting("Comfy.VueNodes.Enabled", request.param == "nodes_2")
+    yield request.param
+    shared_editor.setting("Comfy.VueNodes.Enabled", False)

@@ -1,216 +1,155 @@
-"""The nodes' displays, in the real front end."""
+"""Correcting a reading, keeping a picture and choosing settings, in the real front end."""
 
 import json
 import re
 
-import pytest
+import numpy as np
 from playwright.sync_api import expect
 
-from .browser import example
+from frap_core.settings import PRESETS
 
-PARSE, SAMPLER = "FRAPParsePrompt", "FRAPKSampler"
-PROMPT = "a red cat and a blue bench"
+from .browser import FRAP, click, marked, nouns
 
-
-@pytest.fixture
-def basic(editor):
-    return opened(editor, "SD1.5 basic")
+BASIC, PARSE, SAMPLER = "SD1.5 basic", "FRAPParsePrompt", "FRAPKSampler"
 
 
-def opened(editor, name, text=PROMPT):
-    editor.load(example(name))
-    editor.use_small_model()
-    editor.set(PARSE, text=text)
-    editor.set(None, seed=editor.fresh_seed(), candidates=2)
-    return editor
+def followed(entry):
+    """The objects that the sampler itself measured."""
+    objects = entry["prompt"][3]["frap"][-1]["steps"]["0"]["objects"]
+    return [" ".join([*one["modifiers"], one["noun"]]) for one in objects]
 
 
-def marked(panel):
-    """Each marked word with its object's number, nouns in capitals."""
-    return panel.locator(".frap-noun, .frap-modifier").evaluate_all(
-        """words => words.map(word =>
-            word.matches(".frap-noun") ? word.textContent.toUpperCase() : word.textContent)"""
-    )
+def test_a_dropped_object_is_an_edit_that_outlives_the_prompt(editor):
+    editor.open(BASIC, "a red heart, a yellow cross and a blue ring").run()
+    panel = editor.panel(FRAP)
+    click(panel, "cross")
+    expect(nouns(panel)).to_have_text(["heart1", "ring2"])
+    assert editor.get(FRAP, "objects") == "-cross"
+    click(panel, "cross")
+    expect(nouns(panel)).to_have_text(["heart1", "cross2", "ring3"])
+    assert "yellow2" in marked(panel)
+    assert editor.get(FRAP, "objects") == ""
+
+    click(panel, "cross")
+    editor.wait_for(FRAP, "objects", "-cross")
+    editor.write("a blue heart, a red ring, a green square")
+    assert followed(editor.run()) == ["blue heart", "red ring", "green square"]
+    expect(panel.get_by_text("Not used for this prompt: -cross")).to_be_visible()
+    panel.get_by_role("button", name="Clear edits").click()
+    assert editor.get(FRAP, "objects") == ""
 
 
-def click(panel, word, nth=0, **options):
-    panel.get_by_role("button", name=re.compile(rf"^{word} ?\d*$")).nth(nth).click(**options)
+def test_clicks_tie_untie_push_and_change_a_role_and_the_run_follows(editor):
+    editor.open(BASIC, "a red cat and a red bench, a lamp, shiny").run()
+    panel = editor.panel(FRAP)
+    panel.get_by_title("Give “lamp” a modifier").click()
+    click(panel, "red")
+    expect(panel.locator(".frap-prompt .frap-modifier").first).to_have_text("red1,3")
+    expect(panel.locator(".frap-note").first).to_contain_text('in the prompt it describes "cat"')
+    panel.locator("tr", has_text="cat").get_by_role("button", name="red").click()
+    expect(panel.locator(".frap-prompt .frap-modifier").first).to_have_text("red3")
+    panel.get_by_title("Push “bench” harder").click()
+    expect(panel.locator("tr", has_text="bench")).to_contain_text("*1.5")
+    panel.get_by_title("Push “bench” harder").click()
+    panel.locator("tr", has_text="lamp").get_by_role("button", name="separate").click()
+    editor.wait_for(FRAP, "objects", "+lamp: red#1\n-cat: red#1\n+bench*2\n+lamp [belongs]")
 
-
-def test_clicks_edit_the_objects_and_the_server_reads_them_as_shown(basic):
-    basic.set(PARSE, text="a red cat and a red bench, another cat")
-    basic.set(PARSE, objects="cat: red\nbench: red")
-    basic.run()
-    panel = basic.panel(PARSE)
-    assert marked(panel) == ["red1", "CAT1", "red2", "BENCH2"]
-    for word, options, objects in [
-        ("cat", {"nth": 1}, "cat: red\nbench: red#2\ncat#2"),
-        ("red", {}, "cat\nbench: red#2\ncat#2"),
-        ("cat", {}, "bench: red#2\ncat#2"),
-        ("red", {"modifiers": ["Shift"]}, "bench: red#2, red#1\ncat#2"),
-    ]:
-        click(panel, word, **options)
-        assert basic.get(PARSE, "objects") == objects
-    shown = ["red1", "red1", "BENCH1", "CAT2"]
+    shown, entry = marked(panel), editor.run()
+    expect(panel).not_to_contain_text("Edited")
     assert marked(panel) == shown
-    basic.run()
-    assert marked(panel) == shown
-    assert marked(basic.panel(SAMPLER)) == ["BENCH1", "red1", "red1", "CAT2"]
+    cat, bench, lamp = entry["prompt"][3]["frap"][0]["steps"]["0"]["objects"]
+    assert (cat["modifiers"], bench["push"], lamp["role"]) == ([], 2, "belongs")
+    assert "red" in lamp["modifiers"]
 
 
-def test_dropping_the_last_object_does_not_bring_back_the_found_ones(basic):
-    basic.set(PARSE, text="a cat")
-    basic.run()
-    click(basic.panel(PARSE), "cat")
-    assert basic.get(PARSE, "objects") == "(none)"
-    basic.run()
-    expect(basic.panel(SAMPLER)).to_contain_text("FRAP did nothing")
-    click(basic.panel(PARSE), "Find automatically")
-    assert basic.get(PARSE, "objects") == ""
-
-
-def test_undo_takes_back_a_click_and_keeps_the_display(basic):
-    basic.set(PARSE, text="a green cat and a blue bench")
-    basic.run()
-    click(basic.panel(PARSE), "bench")
-    assert basic.get(PARSE, "objects") == "cat: green"
-    basic.command("Comfy.Undo")
-    assert basic.get(PARSE, "objects") == ""
-    expect(basic.panel(PARSE).locator(".frap-noun")).to_have_text(["cat1", "bench2"])
-
-
-def test_a_cached_prompt_is_shown_on_a_node_that_has_not_seen_it_read(basic):
-    basic.set(PARSE, text="a grey cat")
-    basic.run()
-    cached = opened(basic, "hires fix", "a grey cat").run()["status"]["messages"][1][1]["nodes"]
-    assert basic.id(PARSE) in cached
-    expect(basic.panel(PARSE).locator(".frap-noun")).to_have_text(["cat1"])
-
-
-def test_a_changed_prompt_cannot_be_clicked_until_it_is_read_again(basic):
-    basic.set(PARSE, text="a pink cat")
-    basic.run()
-    panel = basic.panel(PARSE)
-    basic.set(PARSE, text="a pink dog")
-    expect(panel).to_contain_text("Run again")
-    expect(panel.get_by_role("button")).to_have_count(0)
-
-
-def test_html_in_a_prompt_stays_text(basic):
+def test_a_typed_slip_shows_before_the_run_and_html_stays_text(editor):
     text = "a cat <img src=x onerror=window.ran=1> <b>and</b> a bench &amp;"
-    basic.set(PARSE, text=text, objects="cat\nimg src=x")
-    basic.run()
+    editor.open("KSampler and Settings", text).set(PARSE, objects="cat\nimg src=x")
+    editor.run()
     for kind in (SAMPLER, PARSE):
-        panel = basic.panel(kind)
+        panel = editor.panel(kind)
         expect(panel).to_contain_text("img src")
-        expect(panel.locator("img, b")).to_have_count(0)
-    assert (
-        re.sub(r"(?<=cat)1|(?<=src=x)2", "", panel.locator(".frap-prompt").text_content()) == text
-    )
-    assert basic.page.evaluate("window.ran") is None
+        expect(panel.locator("img[src=x], .frap-prompt b")).to_have_count(0)
+    shown = panel.locator(".frap-prompt").text_content()
+    assert re.sub(r"(?<=cat)1|(?<=src=x)2", "", shown) == text
+    assert editor.page.evaluate("window.ran") is None
+    editor.set(PARSE, objects="bnech")
+    expect(panel.get_by_text('Did you mean "bench"?')).to_be_visible()
 
 
-def test_the_sampler_shows_each_step_live_and_ends_on_the_reports_numbers(editor):
-    opened(editor, "inspect").set("EmptyLatentImage", batch_size=2)
-    editor.set(None, steps=6)
-    editor.on(
-        "FRAPInspect",
-        """node => {
-            const show = LiteGraph.createNode("PreviewAny")
-            app.graph.add(show)
-            node.connect(2, show, 0)
-        }""",
-    )
-    editor.page.evaluate(
-        """() => app.api.addEventListener("frap.live", ({ detail }) => {
-            const sampler = app.graph.findNodesByType("FRAPKSampler")[0]
-            const panel = sampler?.widgets.find(w => w.name == "frap_panel")
-            const head = detail.kind == "step" && panel?.element.querySelector("th")
-            if (head) (window.seen ??= []).push(head.textContent)
-        })"""
-    )
-    entry = editor.run()
-    report = json.loads(entry["outputs"][editor.id("PreviewAny")]["text"][0])
-    steps = [step["step"] for step in report["images"][0]["steps"]]
-    assert len(steps) > 1
-    assert [int(head.split()[-1]) for head in editor.page.evaluate("window.seen")] == steps
+def test_a_pinned_candidate_is_drawn_again_with_its_own_seed(editor):
+    def picture():
+        entry = editor.run()
+        [only] = editor.server.pictures(entry, editor.id("SaveImage"))
+        return np.asarray(only), entry["prompt"][3]["frap"][0]
 
-    panel = editor.panel(SAMPLER)
-    for number, image in enumerate(report["images"]):
-        panel.get_by_role("button", name=str(number)).click()
-        expect(panel).to_contain_text(f"Candidate {image['chosen']} won")
-        last = image["steps"][-1]
-        weights = [f"{last['weights'][report['tokens'].index(w)]:.2f}" for w in ("bench", "blue")]
-        row = panel.locator("tr", has_text="bench").text_content()
-        assert re.findall(r"\d\.\d\d", row) == [*weights, f"{last['presence'][1]:.2f}"]
+    editor.open(BASIC).set(None, candidates=3, control_after_generate="randomize")
+    seed, (won, search) = editor.get("KSampler", "seed"), picture()
+    [winner], panel = search["chosen"], editor.panel(FRAP)
+    assert editor.get("KSampler", "seed") != seed
+    expect(panel.locator(".frap-choice")).to_have_text(re.compile(f"e {winner} won.* of 3 tried"))
+    tiles = panel.locator(".frap-candidate")
+    scores = [float(text.split()[-1]) for text in tiles.all_text_contents()]
+    assert np.allclose(scores, search["losses"][0], rtol=0.01)
+    expect(tiles.first.locator("img")).not_to_have_js_property("naturalWidth", 0)
+
+    for number in ((winner + 1) % 3, winner):
+        tiles.nth(number).click()
+        assert (editor.get(FRAP, "pick"), editor.get("KSampler", "seed")) == (str(number), seed)
+        drawn, record = picture()
+        assert (record["chosen"], record["tried"]) == ([number], 0)
+        assert np.array_equal(drawn, won) == (number == winner)
+        expect(panel).to_contain_text(f"Candidate {number} was picked")
+        expect(tiles).to_have_count(3)
+    panel.get_by_role("button", name="Unpin").click()
+    assert editor.get(FRAP, "pick") == ""
+
+
+def test_two_samplers_share_the_node_and_a_cached_one_keeps_its_place(editor):
+    editor.open("hires fix").run()
+    editor.on("KSampler", "node => node.widgets[0].value += 1", nth=1)
+    [only] = editor.run()["prompt"][3]["frap"]
+    assert only["node"] != editor.id("KSampler")
+    panel = editor.panel(FRAP)
+    expect(panel.locator(".frap-switcher")).to_have_text("Sampling12")
+    expect(panel).to_contain_text("of 2 tried")
+    panel.get_by_role("button", name="2", exact=True).click()
+    expect(panel).not_to_contain_text("of 2 tried")
 
 
 def test_a_stock_sampler_shows_notes_until_it_runs_without_them(editor):
-    opened(editor, "custom sampler", text="").run()
-    note = "No objects were found"
-    expect(editor.panel(PARSE)).to_contain_text(note)
-    expect(editor.panel("SamplerCustomAdvanced")).to_contain_text(note)
-    cached = editor.run()["status"]["messages"][1][1]["nodes"]
-    assert editor.id("SamplerCustomAdvanced") in cached
-    expect(editor.panel(PARSE)).to_contain_text(note)
-    expect(editor.panel("SamplerCustomAdvanced")).to_contain_text(note)
-
-    editor.set(PARSE, text=PROMPT)
+    editor.open("custom sampler", text="").run()
+    note, panel = "No objects were found", editor.panel(PARSE)
+    expect(panel.get_by_text(note)).to_be_visible()
+    expect(editor.panel("SamplerCustom").get_by_text(note)).to_be_visible()
+    editor.write("a red cat and a blue bench")
     editor.run()
-    panel = editor.panel("SamplerCustomAdvanced")
+    panel = editor.panel("SamplerCustom")
+    expect(panel.locator(".frap-noun")).to_have_text(["cat1", "bench2"])
     expect(panel).not_to_contain_text(note)
-    assert marked(panel) == ["CAT1", "red1", "BENCH2", "blue2"]
 
 
-def test_a_run_draws_nothing_on_the_workflow_of_another_tab(editor):
-    opened(editor, "custom sampler", text="")
-    workflow, prompt = editor.export()
-    opened(editor, "inspect")
-    editor.run({"workflow": workflow, "output": prompt})
-    assert editor.page.locator(".frap-note").count() == 0
-
-
-def test_an_object_that_never_took_hold_is_named_with_what_to_try(editor):
-    editor.load(example("SD1.5 basic"))
-    editor.use_small_model("shapes", 144, 96, steps=20)
-    editor.set(PARSE, text="a blue horse and a green car")  # words that the model never learnt
-    editor.set(None, cfg=2, candidates=1, strength=0)
-    [event] = [e for e in _events(editor, editor.run()) if e["kind"] == "step"]
-    assert event["presence"][0][0] < 0.03 < 0.5 < event["presence"][0][1]
-    warning = editor.panel(SAMPLER).locator(".frap-warning")
-    expect(warning).to_have_text(re.compile("^“horse” never took hold.* try more candidates"))
-
-
-def test_the_displays_work_in_the_other_node_renderer(editor):
-    editor.setting("Comfy.VueNodes.Enabled", True)
-    try:
-        opened(editor, "SD1.5 basic", "a brown cat and a blue bench").run()
-        expect(editor.panel(SAMPLER)).to_contain_text("of 2 tried")
-        click(editor.panel(PARSE), "bench")
-        node = editor.page.locator(f".lg-node[data-node-id='{editor.id(PARSE)}']")
-        expect(node.locator("textarea").nth(1)).to_have_value("cat: brown")
-    finally:
-        editor.setting("Comfy.VueNodes.Enabled", False)
-
-
-def test_preset_is_greyed_out_while_settings_is_connected(editor):
-    greyed = "node => node.widgets.find(w => w.name == 'preset').disabled"
-    opened(editor, "inspect")
-    assert editor.on(SAMPLER, greyed)
-    assert editor.export()[1][editor.id(SAMPLER)]["inputs"]["preset"] == "fast"
-    editor.on("FRAPSettings", "node => node.disconnectOutput(0)")
-    assert not editor.on(SAMPLER, greyed)
+def test_settings_start_from_any_preset(editor):
+    editor.open("KSampler and Settings")
+    panel = editor.panel("FRAPSettings")
+    expect(panel.get_by_role("button", pressed=True)).to_have_text("fast")
+    for name in ("strong", "paper"):
+        panel.get_by_role("button", name=name).click()
+        assert editor.export()[1][editor.id("FRAPSettings")]["inputs"] == vars(PRESETS[name])
+    editor.set("FRAPSettings", weights_range=0.1)
+    expect(panel.get_by_role("button", pressed=True)).to_have_count(0)
 
 
 def test_a_saved_workflow_has_every_value_and_nothing_that_was_displayed(editor):
-    opened(editor, "Divide and Bind", text="a teal cat").set(None, max_rounds=0)
-    for kind in ("FRAPSettings", "FRAPApply", "FRAPSelectLatent", SAMPLER):
-        editor.page.evaluate("kind => { app.graph.add(LiteGraph.createNode(kind)) }", kind)
-    editor.set(None, save_as="kept/cat", control_after_generate="fixed")
+    editor.open("inspect", text="a teal cat")
+    for kind in ("Settings", "Apply", "SelectLatent", "KSampler", "ParsePrompt", "DivideAndBind"):
+        editor.page.evaluate("kind => { app.graph.add(LiteGraph.createNode(kind)) }", f"FRAP{kind}")
+    editor.set(None, save_as="%date:yyyy%/cat", control_after_generate="fixed")
     before, _ = editor.export()
     editor.run()
-    expect(editor.panel("KSampler")).to_contain_text("teal")
-    expect(editor.panel("FRAPInspect")).to_contain_text("Saved as kept/cat_00001.safetensors")
+    panel = editor.panel("FRAPInspect")
+    expect(panel).to_contain_text(re.compile(r"Saved as 20\d\d/cat_00001.safetensors"))
+    expect(panel).to_contain_text("cat (teal): ")
     after, prompt = editor.export()
     assert "frap_panel" not in json.dumps([after, prompt])
     assert _values(after) == _values(before)
@@ -229,10 +168,6 @@ def test_a_saved_workflow_has_every_value_and_nothing_that_was_displayed(editor)
     editor.command("Comfy.NewBlankWorkflow")
     editor.load(changed)
     assert editor.export()[1] == prompt
-
-
-def _events(editor, entry):
-    return map(json.loads, entry["outputs"][editor.id(SAMPLER)]["frap"])
 
 
 def _values(workflow):

@@ -35,7 +35,9 @@ class Graph:
         return found
 
     def nearest(self, node: str, *kinds: str) -> str | None:
-        return next((other for other in self.upstream(node) if self.kind(other) in kinds), None)
+        """Leaving out an earlier sampler, which only made the latent."""
+        others = self.upstream(node, skip="latent_image")
+        return next((other for other in others if self.kind(other) in kinds), None)
 
     def text_sources(self, node: str) -> list[str]:
         """The nodes that make the positive prompt which reaches this one."""

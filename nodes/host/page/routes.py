@@ -9,8 +9,7 @@ from typing import Any
 from aiohttp import web
 
 from ....frap_core.errors import FrapError
-from ....frap_core.prompt import LANGUAGE_MODELS, Prompt, Reading, read
-from ....frap_core.prompt.alignment import Alignment
+from ....frap_core.prompt import LANGUAGE_MODELS, Reading, read
 from ....frap_core.settings import PRESETS
 from ..text.tokens import spacy_folders
 from . import edits, parts, runs
@@ -51,17 +50,10 @@ def _reading(text: str, objects: str, line: str, language_model: str) -> dict[st
     """How a run would read `text`, once `line` is added to `objects`."""
 
     def read_with(objects: str) -> Reading:
-        return read(prompt, _piece_by_piece(prompt), objects, language_model, spacy_folders())
+        return read(text, None, objects, language_model, spacy_folders())
 
     try:
-        prompt = Prompt(text)
         objects = edits.with_line(objects, line, read_with) if line else objects
         return {"reading": parts.reading_part(read_with(objects), objects)}
     except FrapError as error:
         return {"error": str(error)}
-
-
-def _piece_by_piece(prompt: Prompt) -> Alignment:
-    """A token for each piece. The page shows words, so it needs no text encoder."""
-    labels = tuple(piece.text for piece in prompt.pieces)
-    return Alignment(labels, ("text",) * len(labels), (tuple((i,) for i in range(len(labels))),))

@@ -159,7 +159,7 @@ def _in_graph(record: Record, graph: Graph) -> Record:
     return record | {
         "shown_on": owner or node,
         "readings": [] if parsed_elsewhere else record["readings"],
-        "picker": graph.nearest(node, *PICKERS),
+        "picker": owner or graph.nearest(node, *PICKERS),
         "seeds": graph.seeds(node),
         "sources": sources,
     }
