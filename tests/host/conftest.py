@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from dev import host, models
-from frap_core.settings import PRESETS
+from frap_core.settings import PRESETS, Settings
 
 PROMPT = "a red cat and a blue bench"
 OBJECTS = "cat: red\nbench: blue"
@@ -27,6 +27,15 @@ TINY = {
     "transformer_depth_output": [0, 1, 0, 1],
 }
 """The least UNet that has each kind of place: three blocks that are read, then a finer one."""
+ADAPTIVE = {
+    "weights_mode": "adaptive",
+    "selection_until": 0.45,
+    "selection_steps": 2,
+    "selection_with_fresh_noise": False,
+}
+"""Release 0.1.0's fast preset, which saved workflows hold in FRAP Settings."""
+WEIGHTINGS = {"fast": PRESETS["fast"], "paper": PRESETS["paper"], "adaptive": Settings(**ADAPTIVE)}
+"""Each way to weight a prompt. `strong` differs from `fast` only in its choice of noise."""
 TINY_BLOCKS = [("input", 3), ("middle", 0), ("output", 0)]
 
 
@@ -44,7 +53,19 @@ class Rig:
         return replace(self, model=model)
 
     def patched(self, node, **inputs):
-        return self.using(host.call(node, model=self.model, **inputs)[0])
+        return self.using(host.call(node, model=self.model, **self._named(inputs))[0])
+
+    def enabled(self, **widgets):
+        """A rig behind the FRAP node, whose `encode` then parses."""
+        inputs = {"model": self.model, "clip": self.clip} | self._named(widgets)
+        model, clip = host.call("FRAPEnable", **inputs)
+        return replace(self, model=model, clip=clip)
+
+    def _named(self, inputs):
+        """The tests name the adaptive weights as if they were a preset."""
+        if inputs.get("preset") == "adaptive":
+            return {"settings": self.settings("adaptive")} | inputs | {"preset": "fast"}
+        return inputs
 
     def hooked(self, pack):
         """A rig on a clone of the model that `pack` has patched."""
@@ -65,26 +86,26 @@ class Rig:
 
     @staticmethod
     def settings(preset="fast", **changes):
-        return host.call("FRAPSettings", **asdict(PRESETS[preset]) | changes)[0]
+        return host.call("FRAPSettings", **asdict((PRESETS | WEIGHTINGS)[preset]) | changes)[0]
 
     def inputs(self, **given):
         inputs = {"model": self.model, "seed": 3, "steps": 4, "cfg": 2.0, "sampler_name": "euler"}
         inputs |= {"scheduler": "normal", "latent_image": self.latent()} | given
         inputs["positive"] = inputs.get("positive") or self.parse()
         inputs["negative"] = inputs.get("negative") or self.encode("blurry")
-        return inputs
+        return self._named(inputs)
 
     def ksampler(self, **given):
         return host.call("KSampler", **self.inputs(**given))[0]["samples"]
 
     def frap(self, **given):
         """FRAP KSampler's samples and report."""
-        latent, trace = host.call("FRAPKSampler", **self.inputs(**given))
+        latent, trace = host.call("FRAPKSampler", **self.inputs(**{"candidates": 4} | given))
         return latent["samples"], report(trace)
 
     def select(self, **given):
         """FRAP Select Latent's report."""
-        return report(host.call("FRAPSelectLatent", **self.inputs(**given))[2])
+        return report(host.call("FRAPSelectLatent", **self.inputs(**{"candidates": 4} | given))[2])
 
     def traced(self, **given):
         """The stock KSampler's samples on a patched model, and the report."""
@@ -100,28 +121,28 @@ class Rig:
 
     def run(self, method, strength=1.0, candidates=1, **given):
         """Samples and report, for a preset or a nursing method."""
-        if method in PRESETS:
+        if method in WEIGHTINGS:
             return self.frap(preset=method, strength=strength, candidates=candidates, **given)
         return self.applying(method, strength).traced(**given)
 
     def applying(self, method, strength=1.0):
         """A rig whose model is patched for a preset or a nursing method."""
-        if method in PRESETS:
+        if method in WEIGHTINGS:
             return self.patched("FRAPApply", preset=method, strength=strength)
         return self.patched("FRAPDivideAndBind", method=method, strength=strength, max_rounds=0)
 
     def window(self, method, sigmas):
         """The sigmas of the steps in which a preset or a nursing method acts."""
-        until = PRESETS[method].weights_until if method in PRESETS else 0.5
+        until = WEIGHTINGS[method].weights_until if method in WEIGHTINGS else 0.5
         edge = self.model.get_model_object("model_sampling").percent_to_sigma(until)
         return [sigma for sigma in sigmas[:-1].tolist() if sigma > edge]
 
     @staticmethod
     def updates(method, window):
         """The updates of each step. Nothing follows the last step of weights, so it has none."""
-        return [1] * (window - 1) + [0 if method in PRESETS else 1]
+        return [1] * (window - 1) + [0 if method in WEIGHTINGS else 1]
 
-    def holds(self, method, **given):
+    def holds(self, method, places=True, **given):
         """The right result of any scenario. Returns the report of the run at strength 1.
 
         Strength 1 updates once a step, and changes only the prompt's rows, by the reported weights;
@@ -134,28 +155,34 @@ class Rig:
         stock = self.ksampler(**given)
         watched, passes = self.watching()
         picture, report = watched.run(method, **given)
-        assert picture.isfinite().all() and not torch.equal(picture, stock)
+        # Places give way to a layout that the user has set, and a lone subject gets none.
+        free = method == "fast" and any("no places" in note for note in report["notes"])
+        assert free == (method == "fast" and not places)
+        assert picture.isfinite().all() and torch.equal(picture, stock) == free
         schedule = given["sampler_name"], given["scheduler"], given.get("denoise")
         window = self.window(method, KSampler(self.model, given["steps"], "cpu", *schedule).sigmas)
         for image in report["images"]:
             assert [step["sigma"] for step in image["steps"]] == window
-            assert [step["updates"] for step in image["steps"]] == self.updates(method, len(window))
-        self._check_rows(passes, report, given)
-        if method in PRESETS:
+            updates = [0] * len(window) if free else self.updates(method, len(window))
+            assert [step["updates"] for step in image["steps"]] == updates
+        self._check_rows(passes, report, given, scaled=method != "fast")
+        if method in WEIGHTINGS:
             for image in self.select(preset=method, candidates=2, **given)["images"]:
                 assert len(image["candidates"]) >= 2
                 assert image["candidates"][image["chosen"]] is not None
         assert torch.equal(self.run(method, strength=0, **given)[0], stock)
         return report
 
-    def _check_rows(self, passes, report, given):
-        """Each pass's rows hold the negative, or the prompt at that step's reported weights."""
+    def _check_rows(self, passes, report, given, scaled):
+        """Each pass's rows hold the negative, or the prompt at that step's reported weights.
+        Unless those are `scaled` embeddings they are a bias, and the prompt is untouched."""
         prompt, negative = given["positive"][0][0], given["negative"][0][0]
         special = [token in ("<start>", "<end>", "<pad>") for token in report["tokens"]]
         expected = {}
         for i, step in enumerate(report["images"][0]["steps"]):
             weights = [image["steps"][i]["weights"] for image in report["images"]]
-            expected[step["sigma"]] = self.weighted(weights, given["positive"][:1])[0][0]
+            if scaled:
+                expected[step["sigma"]] = self.weighted(weights, given["positive"][:1])[0][0]
             assert (torch.tensor(weights)[:, special] == 1).all()
         for seen in passes:
             texts = seen["text"].chunk(len(seen["kinds"]))
@@ -337,12 +364,24 @@ def rig(request):
     return request.getfixturevalue(request.param)
 
 
-@pytest.fixture(params=list(PRESETS))
+@pytest.fixture(params=list(WEIGHTINGS))
 def preset(request):
     return request.param
 
 
-@pytest.fixture(params=[*PRESETS, "divide_and_bind"])
+@pytest.fixture(params=["paper", "adaptive"])
+def scaling(request):
+    """The weightings that scale embeddings."""
+    return request.param
+
+
+@pytest.fixture(params=["paper", "adaptive", "divide_and_bind"])
+def layered(request):
+    """The methods that read sharpened maps from the layers' queries and keys."""
+    return request.param
+
+
+@pytest.fixture(params=[*WEIGHTINGS, "divide_and_bind"])
 def method(request):
     return request.param
 

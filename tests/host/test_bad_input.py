@@ -13,9 +13,9 @@ def unused(tiny):
     assert not passes
 
 
-@pytest.mark.parametrize("name", ["Flux", "SD3", "WAN21_T2V", "SVD_img2vid"])
+@pytest.mark.parametrize("name", ["HunyuanVideo", "AuraFlow", "SVD_img2vid"])
 @pytest.mark.parametrize(
-    "node", ["FRAPKSampler", "FRAPSelectLatent", "FRAPApply", "FRAPDivideAndBind"]
+    "node", ["FRAPKSampler", "FRAPSelectLatent", "FRAPApply", "FRAPDivideAndBind", "FRAPEnable"]
 )
 def test_an_unsupported_model(tiny, name, node):
     from comfy import model_patcher, supported_models
@@ -25,7 +25,8 @@ def test_an_unsupported_model(tiny, name, node):
     cpu = torch.device("cpu")
     model = model_patcher.ModelPatcher(config.get_model({}), cpu, cpu)
     inputs = tiny.inputs() if "Sampler" in node or "Select" in node else {}
-    with pytest.raises(ValueError, match=f"SD1.x, SD2.x and SDXL.*{name}"):
+    inputs |= {"clip": tiny.clip} if node == "FRAPEnable" else {}
+    with pytest.raises(ValueError, match=f"SD1.x, SD2.x, SDXL.*this one is {name}"):
         host.call(node, **inputs | {"model": model})
 
 
@@ -56,9 +57,15 @@ def test_a_conditioning_of_the_same_text_is_used_as_it_is(tiny_rig):
     assert tiny_rig.steps(positive=tiny_rig.parse(conditioning=given))[-1]["weights"][3] != 1
 
 
-def test_a_batch_whose_candidates_would_overlap(unused):
-    with pytest.raises(ValueError, match=r"at most 64.*candidates to 1"):
-        unused.frap(latent_image=unused.latent(images=65))
+@pytest.mark.parametrize("pick", ["best", "-1", "1.5", "32", "1, two"])
+def test_a_pick_that_is_no_candidate(unused, pick):
+    with pytest.raises(ValueError, match=r"in pick is no candidate.*0 to 31"):
+        unused.enabled(pick=pick)
+
+
+def test_a_pick_for_another_batch(unused):
+    with pytest.raises(ValueError, match="pick names 2 candidates, and the batch has 3 images"):
+        unused.frap(pick="1, 2", latent_image=unused.latent(images=3))
 
 
 @pytest.mark.parametrize("change", [{"weights_until": 2}, {"loss_presence": "most"}])

@@ -7,7 +7,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves, tree_map
 
 from dev import host
-from frap_core.settings import PRESETS
 
 DEVICE = torch.device("meta")
 aten = torch.ops.aten
@@ -111,7 +110,6 @@ def test_the_imitation_refuses_to_mix_devices():
         torch.ones(2, device=DEVICE) + torch.ones(2)
 
 
-@pytest.mark.parametrize("method", [*PRESETS, "divide_and_bind"])
 def test_another_device_gives_the_cpus_result(tiny, away, method):
     parts = {"conditioning_1": tiny.parse(), "conditioning_2": tiny.parse("a big dog", "dog: big")}
     given = {"positive": host.call("ConditioningCombine", **parts)[0], "candidates": 2}
@@ -126,6 +124,13 @@ def test_another_device_gives_the_cpus_result(tiny, away, method):
         assert image["steps"][-1]["weights"] == pytest.approx(own["steps"][-1]["weights"], abs=1e-4)
 
 
+def test_places_on_another_device(tiny, away):
+    given = {"latent_image": tiny.latent(64, 64, images=2), "sampler_name": "lcm", "steps": 2}
+    given["settings"] = tiny.settings(weights_until=1.0)
+    (picture, report), (expected, _) = away.frap(**given), tiny.frap(**given)
+    assert report["images"][0]["steps"][0]["updates"] and tiny.error(picture, expected) < 1e-5
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -134,7 +139,7 @@ def test_another_device_gives_the_cpus_result(tiny, away, method):
     ],
 )
 def test_other_settings_on_another_device(tiny, away, changes):
-    given = {"settings": tiny.settings(**changes), "latent_image": tiny.latent(64, 64)}
+    given = {"settings": tiny.settings("adaptive", **changes), "latent_image": tiny.latent(64, 64)}
     given |= {"candidates": 1, "cfg": 1.0}
     assert tiny.error(away.frap(**given)[0], tiny.frap(**given)[0]) < 1e-5
 

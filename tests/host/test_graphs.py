@@ -4,7 +4,6 @@ import pytest
 import torch
 
 from dev import host
-from frap_core.settings import PRESETS
 
 host.start()
 from comfy.samplers import SAMPLER_NAMES, SCHEDULER_NAMES  # noqa: E402
@@ -28,7 +27,7 @@ def test_one_update_a_step_with_every_sampler(tiny, method, sampler, scheduler):
     inputs |= {"latent_image": tiny.latent(64, 64)}
     if sampler == "dpm_adaptive":  # it takes hundreds of steps on a random model
         inputs["denoise"] = 0.75
-    coarse = method in PRESETS and PRESETS[method].selection_steps  # these ignore the sampler
+    coarse = method in ("fast", "adaptive")  # these ignore the sampler
     candidates = 1 if coarse and sampler != "euler" else 2
     picture, report = tiny.run(method, candidates=candidates, **inputs)
     sigmas = KSampler(tiny.model, 5, "cpu", sampler, scheduler, inputs.get("denoise")).sigmas
@@ -131,15 +130,18 @@ def in_area(conditioning, x, width=64):
     return host.call("ConditioningSetArea", conditioning=conditioning, **area)[0]
 
 
-def test_each_prompt_of_a_combine_has_its_own_weights(tiny, method):
+def test_each_prompt_of_a_combine_has_its_own_weights(tiny, layered):
     watched, passes = tiny.watching()
     positive = combine(combine(tiny.parse(), tiny.encode("a photo")), tiny.parse(*DOG))
-    _, report = watched.run(method, positive=positive)
+    _, report = watched.run(layered, positive=positive)
     second = [seen for seen in passes if seen["sigma"] == tiny.sigmas()[1] and seen["finished"]]
     rows = torch.cat([seen["text"] for seen in second])
     expected = [tiny.encode("a photo")[0][0], tiny.encode("blurry")[0][0]]
     for section, alone in zip((report, *report["others"]), ([], DOG), strict=True):
-        steps, own = section["images"][0]["steps"], tiny.run(method, positive=tiny.parse(*alone))[1]
+        steps, own = (
+            section["images"][0]["steps"],
+            tiny.run(layered, positive=tiny.parse(*alone))[1],
+        )
         assert steps[0]["loss"] == pytest.approx(own["images"][0]["steps"][0]["loss"], abs=1e-5)
         assert steps[1]["weights"] == pytest.approx(own["images"][0]["steps"][1]["weights"], 1e-4)
         expected.append(tiny.weighted([steps[1]["weights"]], tiny.parse(*alone))[0][0])
@@ -147,11 +149,11 @@ def test_each_prompt_of_a_combine_has_its_own_weights(tiny, method):
     assert all((rows - text).abs().amax((1, 2)).min() < 1e-5 for text in expected)
 
 
-def test_areas_never_weight_the_negative(tiny, method):
+def test_areas_never_weight_the_negative(tiny, layered):
     """The host gives the negative a copy of each area's entry, with its mark and uuid."""
     positive = combine(in_area(tiny.parse(), 0), in_area(tiny.parse(*DOG), 64))
     watched, passes = tiny.watching()
-    _, report = watched.run(method, candidates=2, positive=positive)
+    _, report = watched.run(layered, candidates=2, positive=positive)
     assert updates(report)[0] == updates(report["others"][0])[0] == 1
     negatives = [
         text
@@ -180,17 +182,17 @@ def test_set_mask(tiny, method):
     mask = torch.zeros(1, 128, 128)
     mask[:, :, 64:] = 1
     inputs = {"conditioning": tiny.parse(), "mask": mask, "set_cond_area": "mask bounds"}
-    tiny.holds(method, positive=host.call("ConditioningSetMask", **inputs)[0])
+    tiny.holds(method, places=False, positive=host.call("ConditioningSetMask", **inputs)[0])
 
 
 @pytest.mark.parametrize("area", ["default", "mask bounds"])
-def test_a_masked_prompt_is_measured_only_where_it_acts(tiny, preset, area):
+def test_a_masked_prompt_is_measured_only_where_it_acts(tiny, scaling, area):
     """An L for the first image, and nothing for the second."""
     mask = torch.zeros(2, 128, 128)
     mask[0, :, 96:] = mask[0, 96:, 32:] = 1
     inputs = {"conditioning": tiny.parse(), "mask": mask, "set_cond_area": area}
     positive = combine(tiny.encode("a photo"), host.call("ConditioningSetMask", **inputs)[0])
-    inputs = tiny.inputs(positive=positive, latent_image=tiny.latent(images=2), preset=preset)
+    inputs = tiny.inputs(positive=positive, latent_image=tiny.latent(images=2), preset=scaling)
     latent, trace = host.call("FRAPKSampler", **inputs)
     (history,) = trace.histories
     assert not history.maps[:, 0, :, 0, 0].any() and history.maps[:, 0, :, -1, -1].all()
@@ -229,7 +231,7 @@ def test_inpainting_keeps_what_is_outside_the_mask(tiny, method, sampler):
     mask = torch.zeros(2, 1, 16, 16)
     mask[0, :, 8:], mask[1, :, :8] = 1, 1
     latent = {"samples": a_picture(2), "noise_mask": mask}
-    tiny.holds(method, latent_image=latent, sampler_name=sampler)
+    tiny.holds(method, places=False, latent_image=latent, sampler_name=sampler)
     picture, _ = tiny.run(method, candidates=2, latent_image=latent, sampler_name=sampler)
     assert ((picture - a_picture(2)) * (1 - mask)).abs().max() < 1e-4
 
@@ -291,15 +293,15 @@ def test_one_patched_model_in_several_samplers(tiny, method):
     ids=["past the edge", "in percent"],
 )
 def test_an_area_that_the_host_has_to_work_out(tiny, method, node, area):
-    tiny.holds(method, positive=host.call(node, conditioning=tiny.parse(), **area)[0])
+    tiny.holds(method, places=False, positive=host.call(node, conditioning=tiny.parse(), **area)[0])
 
 
-def test_a_prompt_that_fills_what_the_others_leave(tiny, method):
+def test_a_prompt_that_fills_what_the_others_leave(tiny, layered):
     host.load_extras("hooks")
     parts = {"cond": in_area(tiny.encode("a photo"), 0), "cond_DEFAULT": tiny.parse()}
     (positive,) = host.call("ConditioningSetDefaultCombine", **parts)
-    report = tiny.run(method, candidates=2, positive=positive)[1]
-    assert updates(report) == updates(tiny.run(method)[1]) and not report["notes"]
+    report = tiny.run(layered, candidates=2, positive=positive)[1]
+    assert updates(report) == updates(tiny.run(layered)[1]) and not report["notes"]
 
 
 def test_one_parse_as_the_positive_and_as_an_area_of_the_negative(tiny, method):
@@ -324,9 +326,9 @@ def test_an_inversion_is_the_stock_one(tiny, method):
     assert "starts after" in rig.report_of(results[0])["notes"][0]
 
 
-def test_perp_neg(tiny, method):
+def test_perp_neg(tiny, layered):
     host.load_extras("perpneg")
-    rig = tiny.applying(method)
+    rig = tiny.applying(layered)
     conds = {"positive": rig.parse(), "negative": rig.encode("blurry")}
     (guider,) = host.call(
         "PerpNegGuider", model=rig.model, empty_conditioning=rig.encode(""), **conds

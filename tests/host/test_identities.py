@@ -35,14 +35,12 @@ def test_one_candidate_passes_the_latent_through(tiny):
     assert host.call("FRAPSelectLatent", **inputs)[0] is latent
 
 
-def test_the_sampler_is_select_then_apply_then_ksampler(tiny, preset):
-    latent = tiny.latent(images=2)
-    chosen, seed, _ = host.call(
-        "FRAPSelectLatent", **tiny.inputs(latent_image=latent, preset=preset)
-    )
-    composed = tiny.patched("FRAPApply", preset=preset).ksampler(latent_image=chosen, seed=seed)
-    assert torch.equal(tiny.frap(preset=preset, latent_image=latent)[0], composed)
-    assert "batch_index" not in latent
+def test_the_sampler_is_apply_then_ksampler_and_so_is_the_one_node(tiny, preset):
+    latent, widgets = tiny.latent(images=2), {"preset": preset, "candidates": 3}
+    picture = tiny.frap(latent_image=latent, **widgets)[0]
+    assert torch.equal(tiny.patched("FRAPApply", **widgets).ksampler(latent_image=latent), picture)
+    one = tiny.enabled(**widgets)
+    assert torch.equal(one.ksampler(latent_image=latent, positive=one.encode()), picture)
 
 
 def test_candidate_0_is_ksamplers_noise(tiny, preset):
@@ -77,10 +75,9 @@ def test_a_fixed_weight_is_the_hosts_own_syntax(tiny_rig):
         assert (seen["text"] - expected).abs().max() <= 1e-6
 
 
-def test_replaying_the_reported_weights_gives_the_same_picture(tiny, preset):
-    picture, report = tiny.frap(preset=preset, steps=6)
-    image = report["images"][0]
-    latent = tiny.latent(batch_index=[64 * image["chosen"]])
+def test_replaying_the_reported_weights_gives_the_same_picture(tiny, scaling):
+    picture, report = tiny.frap(preset=scaling, steps=6, candidates=1)
+    image, latent = report["images"][0], tiny.latent()
     for step in range(6):
         weights = [s["weights"] for s in image["steps"] if s["step"] == step]
         inputs = tiny.inputs(positive=tiny.weighted(weights) if weights else tiny.encode(), steps=6)
@@ -88,7 +85,7 @@ def test_replaying_the_reported_weights_gives_the_same_picture(tiny, preset):
         inputs |= {"add_noise": "disable" if step else "enable"}
         inputs |= {"start_at_step": step, "end_at_step": step + 1}
         (latent,) = host.call("KSamplerAdvanced", return_with_leftover_noise="enable", **inputs)
-    unweighted = tiny.ksampler(steps=6, latent_image=tiny.latent(batch_index=latent["batch_index"]))
+    unweighted = tiny.ksampler(steps=6)
     assert tiny.error(picture, latent["samples"]) < min(1e-5, tiny.error(picture, unweighted) / 100)
 
 
@@ -114,7 +111,7 @@ def test_the_report_follows_its_format(tiny):
 def test_every_input_has_a_tooltip():
     host.load(host.ROOT)
     nodes = {k: v for k, v in host.start().NODE_CLASS_MAPPINGS.items() if k.startswith("FRAP")}
-    assert len(nodes) == 8
+    assert len(nodes) == 9
     for node in nodes.values():
         assert node.CATEGORY == "FRAP"
         inputs = node.INPUT_TYPES()

@@ -124,14 +124,14 @@ def test_refinement_stops_at_its_cap(tiny, method, max_rounds, expected):
     assert column(report, "updates") == expected
 
 
-def test_each_round_shows_progress(tiny, monkeypatch):
+def test_refinement_starts_no_second_progress_bar(tiny, monkeypatch):
     import comfy.utils
 
     events = []
     monkeypatch.setattr(comfy.utils, "PROGRESS_BAR_HOOK", lambda *a, **_: events.append(a[:2]))
     monkeypatch.setattr(comfy.utils, "PROGRESS_THROTTLE_MIN_INTERVAL", 0, raising=False)
     nursing(tiny, "divide_and_bind", max_rounds=2, strength=0.01).ksampler(steps=2)
-    assert events == [(1, 3), (2, 3), (3, 3), (1, 2), (2, 2)]
+    assert events == [(1, 2), (2, 2)]
 
 
 def test_a_cancel_stops_refinement_within_a_round(tiny):

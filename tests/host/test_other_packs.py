@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from dev import host
-from frap_core.settings import PRESETS
 
 host.start()
 import comfy.hooks  # noqa: E402
@@ -61,8 +60,8 @@ def ipadapter(kernel=attention.optimized_attention, tokens=4):
     return pack
 
 
-def test_ipadapter(tiny, method):
-    report = both_act(tiny, ipadapter(), method)
+def test_ipadapter(tiny, layered):
+    report = both_act(tiny, ipadapter(), layered)
     rig = tiny.hooked(ipadapter())
     assert first_presence(report) == rig.presence(rig.attention_inputs(rig.encode()))
 
@@ -149,8 +148,8 @@ def couple(rig):
     return pack
 
 
-def test_attention_couple_measures_the_base_prompt(tiny, method):
-    report = both_act(tiny, couple(tiny), method)
+def test_attention_couple_measures_the_base_prompt(tiny, layered):
+    report = both_act(tiny, couple(tiny), layered)
     rig = tiny.hooked(couple(tiny))
     layers = [
         (attn, q[-1:], text[-1:, :77], size)
@@ -159,14 +158,14 @@ def test_attention_couple_measures_the_base_prompt(tiny, method):
     assert first_presence(report) == rig.presence(layers)
 
 
-def test_attention_couple_as_a_hook_on_the_conditioning(tiny, method):
+def test_attention_couple_as_a_hook_on_the_conditioning(tiny, layered):
     """As prompt-control's COUPLE."""
     hooks = comfy.hooks.HookGroup()
     patches = {"patches": couple_patches(tiny.encode("a big dog " * 30)[0][0])}
     hooks.add(comfy.hooks.TransformerOptionsHook(patches, comfy.hooks.EnumHookScope.HookedOnly))
     given = comfy.hooks.set_hooks_for_conditioning(tiny.encode(), hooks)
-    report = tiny.holds(method, positive=tiny.parse(conditioning=given))
-    expected = tiny.hooked(couple(tiny)).run(method)[1]
+    report = tiny.holds(layered, positive=tiny.parse(conditioning=given))
+    expected = tiny.hooked(couple(tiny)).run(layered)[1]
     assert first_presence(report) == pytest.approx(first_presence(expected), rel=1e-4)
 
 
@@ -175,18 +174,18 @@ def during(conditioning, start, end):
     return host.call("ConditioningSetTimestepRange", **inputs)[0]
 
 
-def test_a_scheduled_prompt_whose_objects_stay_in_place(tiny, method):
+def test_a_scheduled_prompt_whose_objects_stay_in_place(tiny, layered):
     """As prompt-control's "... bench [at dawn:at night:0.2]", which makes an entry for each."""
     texts = [f"a red cat and a blue bench at {time}" for time in ("dawn", "night")]
     given = during(tiny.encode(texts[0]), 0, 0.2) + during(tiny.encode(texts[1]), 0.2, 1)
     watched, passes = tiny.watching()
-    _, report = watched.run(method, steps=8, cfg=1.0, positive=tiny.parse(conditioning=given))
+    _, report = watched.run(layered, steps=8, cfg=1.0, positive=tiny.parse(conditioning=given))
     sampled = {seen["sigma"]: seen["text"] for seen in passes if seen["finished"]}
     for part, text in zip((report, *report["others"]), texts, strict=True):
         step = part["images"][0]["steps"][1]
         expected = tiny.weighted([step["weights"]], tiny.encode(text))[0][0]
         assert (sampled[step["sigma"]] - expected).abs().max() < 1e-5
-        assert method not in PRESETS or step["weights"][3] != 1
+        assert layered == "divide_and_bind" or step["weights"][3] != 1
 
 
 @pytest.mark.parametrize("later", ["a red dog and a blue bench", "a very red cat and a blue bench"])
@@ -259,8 +258,8 @@ def reference_only(model):
     model.add_wrapper("diffusion_model", twice)
 
 
-def test_reference_controlnet_is_measured_on_the_picture_not_the_reference(tiny, method):
-    report = both_act(tiny, reference_only, method)
+def test_reference_controlnet_is_measured_on_the_picture_not_the_reference(tiny, layered):
+    report = both_act(tiny, reference_only, layered)
     rig, queries = tiny.hooked(reference_only), []
     attn = rig.model.model.diffusion_model.input_blocks[3][1].transformer_blocks[0].attn2
     with attn.to_q.register_forward_hook(lambda module, args, q: queries.append(q)):
@@ -269,7 +268,7 @@ def test_reference_controlnet_is_measured_on_the_picture_not_the_reference(tiny,
     assert first_presence(report) == rig.presence(layers)
 
 
-def test_advanced_controlnets_strength_for_each_image_and_side(tiny, method, controlled):
+def test_advanced_controlnets_strength_for_each_image_and_side(tiny, layered, controlled):
     """It scales its residuals by each row's place in the batch and by `cond_or_uncond`."""
     conds = controlled(tiny, tiny.parse(), tiny.encode("blurry"))
     control = conds[0][0][1]["control"]
@@ -284,9 +283,9 @@ def test_advanced_controlnets_strength_for_each_image_and_side(tiny, method, con
     control.get_control = scaled
     latent = tiny.latent(images=2)
     given = {"positive": conds[0], "negative": conds[1], "latent_image": latent}
-    tiny.holds(method, **given)
+    tiny.holds(layered, **given)
     picture, free = (
-        tiny.run(method, candidates=2, **g)[0] for g in (given, {"latent_image": latent})
+        tiny.run(layered, candidates=2, **g)[0] for g in (given, {"latent_image": latent})
     )
     assert tiny.error(picture[0], free[0]) < 1e-5 and tiny.error(picture[1], free[1]) > 1e-3
 
@@ -304,14 +303,14 @@ def detail(rig, positive, start):
         return {"samples": comfy.sample.sample_custom(*inputs, mask, disable_pbar=True, seed=1)}
 
 
-def test_a_detailer_after_the_main_run(tiny, method):
-    rig, face = tiny.applying(method), tiny.parse("a pale face", "face: pale")
+def test_a_detailer_after_the_main_run(tiny, layered):
+    rig, face = tiny.applying(layered), tiny.parse("a pale face", "face: pale")
     first = rig.ksampler()
     result = detail(rig, face, start=1)
     report = rig.report_of(result)
-    window = rig.window(method, rig.sigmas(8, "sgm_uniform")[1:])
+    window = rig.window(layered, rig.sigmas(8, "sgm_uniform")[1:])
     assert report["objects"] == [{"noun": "face", "modifiers": ["pale"]}]
-    assert [s["updates"] for s in report["images"][0]["steps"]] == rig.updates(method, len(window))
+    assert [s["updates"] for s in report["images"][0]["steps"]] == rig.updates(layered, len(window))
     stock = detail(tiny, face, start=1)["samples"]
     assert not torch.equal(result["samples"], stock)
     assert (result["samples"] - stock)[..., 0].abs().max() < 1e-5

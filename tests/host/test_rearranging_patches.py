@@ -6,7 +6,6 @@ import pytest
 import torch
 
 from dev import host
-from frap_core.settings import PRESETS
 
 host.start()
 import comfy.sample  # noqa: E402
@@ -40,13 +39,13 @@ def editing_inputs(edit):
 
 
 @pytest.mark.parametrize("editing", [editing_entries, editing_inputs])
-def test_noise_that_a_patch_adds_to_the_prompt_stays(tiny, method, editing):
+def test_noise_that_a_patch_adds_to_the_prompt_stays(tiny, layered, editing):
     added = 0.1 * noise(1, 77, 64)
     watched, passes = tiny.hooked(editing(lambda text: text + added)).watching()
-    step = watched.run(method, candidates=2, cfg=1.0)[1]["images"][0]["steps"][1]
+    step = watched.run(layered, candidates=2, cfg=1.0)[1]["images"][0]["steps"][1]
     *_, text = (seen["text"] for seen in passes if seen["sigma"] == step["sigma"])
     assert (text - tiny.weighted([step["weights"]])[0][0] - added).abs().max() < 1e-5
-    assert method not in PRESETS or step["weights"][3] != 1
+    assert layered == "divide_and_bind" or step["weights"][3] != 1
 
 
 @pytest.mark.parametrize("editing", [editing_entries, editing_inputs])
@@ -58,7 +57,7 @@ def test_a_patch_that_moves_the_words_is_refused(tiny, method, editing, edit):
         tiny.hooked(editing(edit)).run(method)
 
 
-def test_another_prompt_injected_into_a_block_is_not_taken_for_this_one(tiny, method):
+def test_another_prompt_injected_into_a_block_is_not_taken_for_this_one(tiny, layered):
     other = tiny.encode("two dogs by some very old oak")[0][0]
 
     def inject(q, k, v, options):
@@ -68,15 +67,15 @@ def test_another_prompt_injected_into_a_block_is_not_taken_for_this_one(tiny, me
     rig = tiny.hooked(lambda model: model.set_model_attn2_patch(inject))
     prompt = rig.encode()
     layers = [(attn, q, prompt[0][0], size) for attn, q, _, size in rig.attention_inputs(prompt)]
-    assert rig.run(method)[1]["images"][0]["steps"][0]["presence"] == rig.presence(layers)
+    assert rig.run(layered)[1]["images"][0]["steps"][0]["presence"] == rig.presence(layers)
 
 
-def test_keys_that_a_hypernetwork_adjusts_are_read_as_adjusted(tiny, method):
+def test_keys_that_a_hypernetwork_adjusts_are_read_as_adjusted(tiny, layered):
     def adjust(q, k, v, options):
         return q, k + 0.2 * k.roll(1, -1), v
 
     rig = tiny.hooked(lambda model: model.set_model_attn2_patch(adjust))
-    assert rig.run(method)[1]["images"][0]["steps"][0]["presence"] == rig.presence(
+    assert rig.run(layered)[1]["images"][0]["steps"][0]["presence"] == rig.presence(
         rig.attention_inputs(rig.encode())
     )
 
@@ -105,16 +104,6 @@ def test_a_batch_sampled_in_parts_is_refused_by_name(tiny, method):
         rig.run(method, latent_image=tiny.latent(images=2))
 
 
-def test_several_gpus_are_refused_by_name(tiny, method):
-    def split(executor, guider, *args):
-        guider.model_options["multigpu_clones"] = {}
-        return executor(guider, *args)
-
-    rig = tiny.hooked(lambda model: model.add_wrapper("sampler_sample", split))
-    with pytest.raises(ValueError, match="several GPUs"):
-        rig.run(method, candidates=2)
-
-
 def test_a_sampler_that_also_denoises_a_smaller_latent(tiny, method):
     """As Euler Dy."""
 
@@ -128,7 +117,7 @@ def test_a_sampler_that_also_denoises_a_smaller_latent(tiny, method):
     inputs = rig.model, noise(1, 4, 16, 16), 2.0, comfy.samplers.KSAMPLER(euler_dy), rig.sigmas()
     inputs += rig.parse(), rig.encode(""), rig.latent()["samples"]
     with torch.inference_mode():
-        if method not in PRESETS:
+        if method == "divide_and_bind":
             with pytest.raises(ValueError, match=r"resizes the latent.*another sampler"):
                 comfy.sample.sample_custom(*inputs)
             return

@@ -82,8 +82,8 @@ def test_a_hundred_runs_with_cancels_leave_memory_flat(make_tiny):
     nursed = rig.patched("FRAPDivideAndBind", max_rounds=1)
     inputs = {"positive": rig.parse(), "negative": rig.encode(""), "steps": 3}
     inputs["latent_image"] = rig.latent(64, 64)
-    patch = host.pack("nodes.host.patch")
-    for seed in range(patch.KEPT_TRACES):  # a patched model keeps this many traces, and no more
+    patch, kept = host.pack("nodes.host.patch"), host.pack("nodes.host.traces").KEPT
+    for seed in range(kept):  # a patched model keeps this many traces, and no more
         nursed.ksampler(seed=seed, **inputs)
     sizes = []
     for run, preset in zip(range(100), itertools.cycle(PRESETS)):
@@ -97,7 +97,7 @@ def test_a_hundred_runs_with_cancels_leave_memory_flat(make_tiny):
         if run in (9, 99):
             sizes.append(tensor_bytes())
     assert sizes[1] <= sizes[0] and hooks(rig) == 0
-    assert len(patch.patch_of(nursed.model).traces) == patch.KEPT_TRACES
+    assert len(patch.patch_of(nursed.model).traces) == kept
 
 
 def test_an_update_that_overflows_is_skipped_and_reported(tiny, method):
@@ -221,10 +221,10 @@ def test_the_host_is_told_what_the_backward_pass_keeps(request, family, method, 
     plain = peak(rig.ksampler, **inputs, steps=1)
     rig.run("fast", **inputs, steps=1)
     more = peak(rig.run, method, **inputs, steps=4 if method == "paper" else 1) - plain
-    family = host.pack("nodes.host.families").Family(rig.model.model)
-    read = family.map_blocks + (family.fine_blocks if method != "paper" else [])
-    count = host.pack("nodes.host.autograd.memory").backward_bytes
-    estimate = count(rig.model.model, (1, 4, 32, 32), family.up_to_last(read), read)
+    attention = host.pack("nodes.host.families.unet").UNetAttention(rig.model.model)
+    estimate = attention.backward_bytes(
+        (1, 4, 32, 32), "layers" if method == "paper" else "all layers"
+    )
     assert asked[1] == asked[0] and asked[2] - asked[0] >= estimate
     assert more <= estimate < 2 * more
 

@@ -22,12 +22,12 @@ def test_every_family(rig, method):
     rig.holds(method, latent_image=rig.latent(64, 64))
 
 
-def test_maps_are_upright_in_a_tall_picture(sdxl, method):
+def test_maps_are_upright_in_a_tall_picture(sdxl, layered):
     """832x1216, at a quarter of each side."""
     latent = sdxl.latent(208, 304)
     layers = sdxl.attention_inputs(sdxl.encode(), latent_image=latent)
     expected = sdxl.sharpened(sdxl.attention(layers))[0, 3 - 1]
-    found = trace_of(sdxl, method, latent_image=latent, steps=1).histories[0].maps[0, 0, 0]
+    found = trace_of(sdxl, layered, latent_image=latent, steps=1).histories[0].maps[0, 0, 0]
     assert found.shape == (10, 7)
     assert sdxl.error(torch.tensor(found).double(), expected) < 1e-3
 
@@ -42,12 +42,12 @@ def test_sizes_that_do_not_halve_evenly(tiny, method, size):
         tiny.holds(method, latent_image=latent)
 
 
-def test_deep_shrink(tiny, method):
+def test_deep_shrink(tiny, layered):
     host.load_extras("model_downscale")
     resize = {"downscale_method": "bicubic", "upscale_method": "bicubic"}
     rig = tiny.patched("PatchModelAddDownscale", block_number=1, end_percent=0.2, **resize)
     latent = rig.latent(192, 128)
-    steps = rig.holds(method, latent_image=latent)["images"][0]["steps"]
+    steps = rig.holds(layered, latent_image=latent)["images"][0]["steps"]
     attention = rig.attention(rig.attention_inputs(rig.encode(), latent_image=latent))
     assert attention.shape[2:] == (2, 3)
     assert steps[0]["presence"][0] == pytest.approx(
@@ -76,20 +76,20 @@ def test_a_negative_longer_than_the_positive(tiny, method, chunks):
     assert long[1]["weights"] == pytest.approx(short[1]["weights"], abs=1e-4)
 
 
-def test_textual_inversions_before_the_objects(tiny, method, tmp_path):
+def test_textual_inversions_before_the_objects(tiny, layered, tmp_path):
     vectors = torch.randn(3, 64, generator=torch.Generator().manual_seed(0))
     safetensors.torch.save_file({"emb_params": vectors}, tmp_path / "look.safetensors")
     rig = replace(tiny, clip=models.random_clip("sd15", embeddings=str(tmp_path)))
     positive = rig.parse("embedding:look embedding:gone a red cat", "cat: red")
-    report = rig.holds(method, positive=positive)
+    report = rig.holds(layered, positive=positive)
     assert report["tokens"].index("cat") == 6
     expected = rig.sharpened(rig.attention(rig.attention_inputs(positive)))[0, 6 - 1].max()
     assert report["images"][0]["steps"][0]["presence"] == pytest.approx([float(expected)], 1e-4)
 
 
-def test_a_split_word_is_the_mean_of_its_tokens(tiny, method):
+def test_a_split_word_is_the_mean_of_its_tokens(tiny, layered):
     positive = tiny.parse("A Chartreuse CAPYBARA, café 🐱 猫", "capybara: chartreuse")
-    report = tiny.holds(method, positive=positive)
+    report = tiny.holds(layered, positive=positive)
     first, end = report["tokens"].index("cap"), report["tokens"].index(",")
     assert "".join(report["tokens"][first:end]) == "capybara" and end - first > 1
     maps = tiny.sharpened(tiny.attention(tiny.attention_inputs(positive)))
@@ -106,12 +106,12 @@ def test_a_split_word_is_the_mean_of_its_tokens(tiny, method):
     ],
     ids=["a word is cut", "a phrase is cut", "a phrase is pushed over"],
 )
-def test_fraps_weight_multiplies_the_users_at_a_chunks_edge(tiny, preset, filler, phrase, chunks):
+def test_fraps_weight_multiplies_the_users_at_a_chunks_edge(tiny, scaling, filler, phrase, chunks):
     positive = tiny.parse(text := "very " * filler + f"({phrase}:1.2)", "capybara")
     [word] = positive[0][1]["frap"].layout.words
     assert {position // 77 for position in word.positions} == chunks
     watched, passes = tiny.watching()
-    steps = watched.steps(preset=preset, cfg=1.0, positive=positive)
+    steps = watched.steps(preset=scaling, cfg=1.0, positive=positive)
     tokens, weights = tiny.clip.tokenize(text), iter(steps[1]["weights"])
     tokens["l"] = [[(token, user * next(weights)) for token, user in row] for row in tokens["l"]]
     assert all(steps[1]["weights"][position] != 1 for position in word.positions)
@@ -119,9 +119,9 @@ def test_fraps_weight_multiplies_the_users_at_a_chunks_edge(tiny, preset, filler
         assert (passes[1]["text"] - tiny.clip.encode_from_tokens(tokens)).abs().max() < 1e-5
 
 
-def test_negated_and_lowered_words_are_never_raised(tiny, preset):
+def test_negated_and_lowered_words_are_never_raised(tiny, scaling):
     positive = tiny.parse("a cat on a (sofa:0.6), no hat")
-    _, report = tiny.frap(preset=preset, positive=positive)
+    _, report = tiny.frap(preset=scaling, positive=positive)
     weights = dict(zip(report["tokens"], report["images"][0]["steps"][-1]["weights"], strict=True))
     assert weights["sofa"] == weights["hat"] == 1 < weights["cat"]
 

@@ -13,7 +13,7 @@ def test_controlnet_with_pag(tiny, method, controlled):
     rig = tiny.patched("PerturbedAttentionGuidance")
     positive, negative = controlled(rig, rig.parse(), rig.encode("blurry"))
     conds = {"positive": positive, "negative": negative}
-    rig.holds(method, **conds)
+    rig.holds(method, places=False, **conds)
     both = rig.run(method, **conds)[0]
     assert rig.error(both, rig.run(method)[0]) > 1e-3
     assert rig.error(both, tiny.run(method, **conds)[0]) > 1e-4
@@ -100,7 +100,7 @@ def test_gligen(tiny, method):
     box = {"text": "a cat", "width": 64, "height": 64, "x": 0, "y": 0, "clip": tiny.clip}
     box["gligen_textbox_model"] = model_patcher.ModelPatcher(net, tiny.model.load_device, "cpu")
     (positive,) = host.call("GLIGENTextBoxApply", conditioning_to=tiny.parse(), **box)
-    tiny.holds(method, positive=positive)
+    tiny.holds(method, places=False, positive=positive)
     assert not torch.equal(tiny.run(method, positive=positive)[0], tiny.run(method)[0])
     if method == "paper":
         assert (
@@ -126,8 +126,8 @@ def test_sdxls_refiner(tiny, method):
     patcher = model_patcher.ModelPatcher(model, tiny.model.load_device, tiny.model.offload_device)
     rig = replace(tiny, model=patcher, clip=clip)
     host.load_extras("clip_sdxl")
-    (given,) = host.call("CLIPTextEncodeSDXLRefiner", clip=clip, text="a red cat")
-    positive = rig.parse("a red cat", "cat: red", conditioning=given)
+    (given,) = host.call("CLIPTextEncodeSDXLRefiner", clip=clip, text="a red cat, a dog")
+    positive = rig.parse("a red cat, a dog", "cat: red; dog", conditioning=given)
     assert positive[0][1]["aesthetic_score"] == given[0][1]["aesthetic_score"]
     rig.holds(method, positive=positive)
 

@@ -121,21 +121,21 @@ def test_static_weights_hold_objects_and_modifiers_at_1_4_through_the_window(tin
 
 @pytest.fixture(scope="module")
 def chosen(tiny):
-    """A latent with the noise that the paper's selection picks, which is not KSampler's own."""
+    """The candidate that the paper's selection picks, which is not KSampler's own."""
     image = tiny.frap(preset="paper", candidates=8)[1]["images"][0]
     assert image["chosen"]
-    return tiny.latent(batch_index=[64 * image["chosen"]])
+    return str(image["chosen"])
 
 
 def test_static_weights_with_selection_start_from_the_papers_noise(tiny, chosen):
     static = tiny.settings("paper", weights_mode="static")
-    expected, _ = tiny.frap(settings=static, candidates=1, latent_image=chosen)
+    expected, _ = tiny.frap(settings=static, pick=chosen)
     assert torch.equal(tiny.frap(settings=static, candidates=8)[0], expected)
 
 
 def test_selection_without_weights_is_the_stock_picture_of_the_chosen_noise(tiny, chosen):
     picture, _ = tiny.frap(settings=tiny.settings("paper", weights_mode="off"), candidates=8)
-    assert torch.equal(picture, tiny.ksampler(latent_image=chosen))
+    assert torch.equal(picture, tiny.frap(strength=0, pick=chosen)[0])
 
 
 def test_weights_without_selection_start_from_ksamplers_noise(tiny):

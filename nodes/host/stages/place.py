@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from ....frap_core.judging import Judge, standing_out
 from ....frap_core.placing import Bias, Places
@@ -113,6 +114,8 @@ class RecordedPlace(Place):
         # Nothing follows the window's last step, so what is found there is not used.
         due = bool(objects) and step + 1 < self._window
         finite = maps.transpose(0, 1).flatten(1).isfinite().all(dim=1)
+        if prompt.is_extended:
+            weights = pad(weights, (0, prompt.text.shape[1] - weights.shape[1]), value=1.0)
         recorder.add(
             step, context.schedule.sigmas[step], measured, weights, finite & due, ~finite & due
         )
