@@ -88,7 +88,7 @@ def test_fast_never_runs_a_larger_batch_than_plain(tiny, cfg, rows):
     ],
 )
 def test_candidates_0_tries_as_many_as_fit_the_time(tiny, preset, steps, most, cfg):
-    """By the rows that pass through the UNet. A pass that stops early has run three blocks of four."""
+    """By the rows that pass through the UNet. A short pass runs three blocks of four."""
     watched, passes = tiny.watching()
     given = {"steps": steps, "cfg": cfg, "latent_image": tiny.latent(32, 32)}
     report = watched.frap(preset=preset, candidates=0, **given)[1]
