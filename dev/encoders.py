@@ -110,7 +110,14 @@ def _older_mistral(**_: object) -> Any:
 
     ready = SimpleNamespace(from_pretrained=lambda _: vocabularies.mistral_tokenizer())
     padding = {"pad_token": 11, "pad_left": True, "pad_to_max_length": False}
-    return SDTokenizer("", 10**8, tokenizer_class=ready, has_end_token=False, **padding)
+    return SDTokenizer(
+        "",
+        10**8,
+        embedding_key="mistral3_24b",
+        tokenizer_class=ready,
+        has_end_token=False,
+        **padding,
+    )
 
 
 def random_encoder(name: str, seed: int = 0, embeddings: str | None = None, **parts: Any) -> CLIP:

@@ -21,6 +21,7 @@ _LINES = (
     "the quick brown fox jumps over the lazy zebra (blurry:1.2) 3 4 5",
     "一只红色的猫和一只黑狗",
     "кошка café",
+    "one cat, one dog: my cat sees your dog",
 )
 """Other words are spelled in small pieces, and other characters byte by byte."""
 

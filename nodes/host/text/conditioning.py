@@ -105,7 +105,9 @@ def mark_of(embedding: Tensor | None, extras: Mapping[str, Any]) -> Mark | None:
     return _BY_EMBEDDING.get(embedding) if isinstance(embedding, Tensor) else None
 
 
-def misplaced_word(found: Tensor, expected: Tensor, layout: Layout) -> str | None:
+def misplaced_word(
+    found: Tensor, expected: Tensor, layout: Layout, least: float = MIN_LIKENESS
+) -> str | None:
     """The first object or modifier whose place holds another word, or a neighbour moved along."""
     positions = sorted({position for word in layout.words for position in word.positions})
     if not positions or found is expected or torch.equal(found, expected.to(found)):
@@ -115,8 +117,7 @@ def misplaced_word(found: Tensor, expected: Tensor, layout: Layout) -> str | Non
     for rows in torch.tensor(positions, device=found.device).split(_ROWS):
         likeness = normalize(found[:, rows].float(), dim=-1) @ everything
         own = likeness.gather(-1, rows.expand(len(likeness), -1)[..., None])[..., 0]
-        least = (likeness.amax(dim=-1) - NEAR_TIE).clamp(min=MIN_LIKENESS)
-        wrong.append((own < least).any(dim=0))
+        wrong.append((own < (likeness.amax(dim=-1) - NEAR_TIE).clamp(min=least)).any(dim=0))
     lost = {p for p, bad in zip(positions, torch.cat(wrong).tolist(), strict=True) if bad}
     return next((word.text for word in layout.words if lost.intersection(word.positions)), None)
 

@@ -38,8 +38,7 @@ def parse(
     mark = entries[0][1][KEY]
     if given is None:
         return entries, mark
-    for entry in given:
-        require_same_text(entry, entries[0])
+    require_same_text(clip, tokens, given, entries)
     return [[own, {**extras, KEY: replace(mark, embedding=own)}] for own, extras in given], mark
 
 
