@@ -134,7 +134,7 @@ def test_any_text_at_all_is_aligned_and_leaves_the_last_word_right(name):
 def test_another_word_changes_what_the_model_gets_at_just_its_positions(name, before):
     clip = clip_of(name)
     mark, cat = marked(clip, "cat", text=f"{before}the red cat and the bench")
-    _, other = marked(clip, "", text=f"{before}the red the and the bench")
+    _, other = marked(clip, "", text=f"{before}the red dog and the bench")
     assert len(mark.layout.kinds) == len(cat)
     assert positions(mark) == changed(cat, other)
     assert len(positions(mark)) == (2 if name == "sd3" else 1)
