@@ -126,8 +126,8 @@ def random_encoder(name: str, seed: int = 0, embeddings: str | None = None, **pa
     stock = getattr(_module(encoder.module), encoder.factory)(**{**encoder.arguments, **parts})
     from comfy import sd, supported_models_base
 
-    def narrowed(**options: Any) -> torch.nn.Module:
-        model: torch.nn.Module = stock(**options)
+    def narrowed(**options: Any) -> Any:
+        model = stock(**options)
         for part in model.children():
             _narrow(part)
         if name == "sd3" and model.t5xxl is not None:  # ComfyUI pads SD3's CLIP to T5's real width

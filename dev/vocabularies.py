@@ -6,7 +6,7 @@ import base64
 import functools
 import io
 import json
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sentencepiece
 
@@ -26,7 +26,7 @@ _LINES = (
 """Other words are spelled in small pieces, and other characters byte by byte."""
 
 
-def _sentence_pieces(**options: object) -> bytes:
+def _sentence_pieces(**options: Any) -> bytes:
     model = io.BytesIO()
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(_LINES * 4),

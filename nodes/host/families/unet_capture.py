@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ....frap_core.attention import Layers
 from ....frap_core.errors import FrapError
-from ..text.conditioning import NEGPIP
+from ..text import NEGPIP
 from .attention import Rows
 
 SAME_TOKEN = 0.9

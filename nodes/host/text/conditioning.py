@@ -15,9 +15,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from ....frap_core.errors import FrapError
 from ....frap_core.layout import Layout
 from ....frap_core.prompt import Reading
-from .tokens import NEGPIP, Tokenized
-
-__all__ = ["KEY", "NEGPIP", "Mark", "mark_of", "misplaced_word", "new_mark", "require_parsed"]
+from .tokens import Tokenized
 
 KEY = "frap"
 MIN_LIKENESS = 0.5
@@ -126,6 +124,6 @@ def require_parsed(positive: list[Any]) -> None:
     if not any(mark_of(*entry) for entry in positive):
         raise FrapError(
             "The positive prompt was never parsed. Replace its CLIP Text Encode with FRAP Parse "
-            "Prompt. In a Conditioning (Concat) or (Average), the parsed prompt must go to "
-            "conditioning_to."
+            "Prompt, or encode it with the FRAP node's CLIP. In a Conditioning (Concat) or "
+            "(Average), the parsed prompt must go to conditioning_to."
         )

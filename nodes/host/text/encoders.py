@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from comfy.sd import CLIP
 
 from ....frap_core.errors import FrapError
+from ....frap_core.layout import Kind
 from ....frap_core.prompt import Prompt
 from ....frap_core.prompt.alignment import Alignment
 from . import byte_pairs, clip_pieces, sentence_pieces
@@ -89,7 +90,8 @@ def fitted(alignment: Alignment, encoder: Encoder, length: int) -> Alignment | N
         before = length - (len(kinds) - images[-1] - 1)
         if before < 1 or images[-1] > opening:
             return None
-        pictures = Alignment(("<image>",) * before, ("template",) * before)
+        template: tuple[Kind] = ("template",)
+        pictures = Alignment(("<image>",) * before, template * before)
         return pictures.then(alignment.without_first(images[-1] + 1))
     # The cut comes before or after the three tokens that open the user's turn.
     cuts = {i + n for i, label in enumerate(labels) if label == "<|im_start|>" for n in (0, 3)}

@@ -94,7 +94,8 @@ class _Parsing:
 def _as_parsing(clip: CLIP, objects: str) -> CLIP:
     clip = copy.copy(clip)  # another pack's `clone` may return the original
     if not isinstance(clip, _Parsing):
-        clip.__class__ = _parsing_class(type(clip))
+        stock: type = type(clip)
+        clip.__class__ = _parsing_class(stock)
     clip.frap_objects = objects
     return clip
 
