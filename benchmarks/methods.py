@@ -14,10 +14,11 @@ from frap_core.settings import PRESETS
 @dataclass(frozen=True)
 class Method:
     preset: str | None = None
-    """FRAP KSampler's preset, or None for the stock KSampler."""
+    """FRAP's preset, or None for the stock nodes alone."""
     changes: dict[str, Any] = field(default_factory=dict)
     """FRAP Settings' inputs that differ from that preset."""
-    candidates: int = 4
+    candidates: int = 0
+    """0: as many as the preset's time allows."""
     nursing: dict[str, Any] | None = None
     """FRAP Divide & Bind's inputs, to patch the model first."""
 
@@ -57,18 +58,22 @@ METHODS: dict[str, Method] = {
 
 
 def add_option(
-    parser: argparse.ArgumentParser, default: str, known: Collection[str] = METHODS.keys()
+    parser: argparse.ArgumentParser, default: str | None, known: Collection[str] = METHODS.keys()
 ) -> None:
     """--methods, as a list of names."""
 
     def names(text: str) -> list[str]:
-        asked = list(known) if text == "all" else [name.strip() for name in text.split(",")]
-        if unknown := [name for name in asked if name not in known]:
+        asked = list(known) if text == "all" else text.replace(",", " ").split()
+        if unknown := [name for name in asked if name not in known] if asked else [text]:
             raise argparse.ArgumentTypeError(f'no method "{unknown[0]}". Use: {", ".join(known)}')
-        return list(dict.fromkeys(asked))
+        return asked
 
-    help = f"all, or a comma-separated list of: {', '.join(known)} (default: {default})"
-    parser.add_argument("--methods", type=names, default=default, help=help)
+    class Join(argparse.Action):
+        def __call__(self, parser: Any, options: Any, lists: Any, flag: Any = None) -> None:
+            options.methods = list(dict.fromkeys(name for some in lists for name in some))
+
+    help = f"all, or any of: {', '.join(known)}" + (f" (default: {default})" if default else "")
+    parser.add_argument("--methods", nargs="+", type=names, action=Join, default=default, help=help)
 
 
 def generate(
@@ -84,26 +89,45 @@ def generate(
 ) -> tuple[dict[str, Any], dict[str, Any] | None]:
     """The latent and FRAP's report. `sampling` is seed, steps, cfg, sampler_name and scheduler."""
     method = METHODS[method_name]
-    if method.preset or method.nursing:
+    inputs = connect(method, model, clip, text, negative, objects)
+    (result,) = host.call("KSampler", latent_image=latent, **inputs, **sampling)
+    if not (method.preset or method.nursing):
+        return result, None
+    return result, host.call("FRAPGetTrace", model=inputs["model"], latent=result)[0].report()
+
+
+def connect(
+    method: Method, model: Any, clip: Any, text: str, negative: str = "", objects: str = ""
+) -> dict[str, Any]:
+    """KSampler's model, positive and negative."""
+    if method.nursing:
+        (model,) = host.call("FRAPDivideAndBind", model=model, **method.nursing)
+    if method.preset:
+        model, clip = host.call(
+            "FRAPEnable", model=model, clip=clip, objects=objects, **_widgets(method)
+        )
+    if method.nursing and not method.preset:
         positive, _ = host.call("FRAPParsePrompt", clip=clip, text=text, objects=objects)
     else:
         (positive,) = host.call("CLIPTextEncode", clip=clip, text=text)
     (unwanted,) = host.call("CLIPTextEncode", clip=clip, text=negative)
-    inputs = {"positive": positive, "negative": unwanted, "latent_image": latent, **sampling}
-    result, trace = sample(method, model, **inputs)
-    return result, trace and trace.report()
+    return {"model": model, "positive": positive, "negative": unwanted}
 
 
 def sample(method: Method, model: Any, **inputs: Any) -> tuple[dict[str, Any], Any]:
-    """The latent and FRAP's trace, from KSampler's other inputs."""
+    """The latent and FRAP's trace, from KSampler's other inputs, for a prompt already parsed."""
     if method.nursing:
         (model,) = host.call("FRAPDivideAndBind", model=model, **method.nursing)
     if method.preset:
-        if method.changes:
-            values = asdict(PRESETS[method.preset]) | method.changes
-            (inputs["settings"],) = host.call("FRAPSettings", **values)
-        inputs |= {"preset": method.preset, "candidates": method.candidates}
-        latent, trace = host.call("FRAPKSampler", model=model, **inputs)
+        latent, trace = host.call("FRAPKSampler", model=model, **inputs, **_widgets(method))
         return latent, trace
     (latent,) = host.call("KSampler", model=model, **inputs)
     return latent, method.nursing and host.call("FRAPGetTrace", model=model, latent=latent)[0]
+
+
+def _widgets(method: Method) -> dict[str, Any]:
+    widgets: dict[str, Any] = {"preset": method.preset, "candidates": method.candidates}
+    if method.preset and method.changes:
+        values = asdict(PRESETS[method.preset]) | method.changes
+        (widgets["settings"],) = host.call("FRAPSettings", **values)
+    return widgets

@@ -18,12 +18,22 @@ from torch import Tensor
 
 from dev import host, models
 
+from .table import markdown
+
 PROMPT, OBJECTS, NOUNS = "a red cat and a blue bench", "cat\nbench", [3, 7]
 SEED, CFG = 3, 7.5
 THRESHOLDS = {0.0: 0.05, 0.2: 0.5, 0.4: 0.8}
 COST_MODEL = {0: 0.47, 20: 0.63}
 """The ratio at 50 steps for each cap on rounds, if a truncated forward pass costs 0.60 of a whole
 one and its backward pass 0.65."""
+COLUMNS = {
+    "rounds": ("Rounds", "{}"),
+    "moves": ("Moves", "{}"),
+    "ours": ("Added here (s)", "{:.1f}"),
+    "theirs": ("Added in diffusers (s)", "{:.1f}"),
+    "ratio": ("Ratio", "{:.2f}"),
+    "predicted": ("Cost model", "{}"),
+}
 
 
 def diffusers_parts(model: Any) -> dict[str, Any]:
@@ -141,15 +151,15 @@ def main() -> None:
     pair = Pair(model, clip, options.side, options.side, steps=50)
     (our_plain, _), (their_plain, _) = timed(pair.ours, None), timed(pair.theirs, None)
     print(f"Plain sampling: {our_plain:.1f} s here, {their_plain:.1f} s in diffusers.\n")
-    print("| Rounds | Moves | Added here (s) | Added in diffusers (s) | Ratio | Cost model |")
-    print("|---:" * 6 + "|")
+    rows = []
     for rounds, predicted in COST_MODEL.items():
         (ours, moves), (theirs, their_moves) = timed(pair.ours, rounds), timed(pair.theirs, rounds)
         if not moves == their_moves == 25 + 3 * rounds:
             raise SystemExit(f"Refinement ended early: {moves} moves here, {their_moves} there.")
         ours, theirs = ours - our_plain, theirs - their_plain
-        row = f"{rounds} | {moves} | {ours:.1f} | {theirs:.1f} | {ours / theirs:.2f} | {predicted}"
-        print(f"| {row} |", flush=True)
+        row = rounds, moves, ours, theirs, ours / theirs, predicted
+        rows.append(dict(zip(COLUMNS, row, strict=True)))
+    print(markdown(rows, COLUMNS))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,1 @@
-"""The papers' evaluation on a real checkpoint. See docs/evaluation.md."""
+"""The strict count and the papers' metrics, on a user's own model. See docs/evaluation.md."""

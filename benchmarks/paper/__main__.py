@@ -4,73 +4,74 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pooch
-
-from dev import checkpoints, host
-from dev.shapes import model as shapes
+from dev import host
 from frap_core.errors import FrapError
 
-from . import report
-from .generation import Recipe, draw_missing
-from .options import parse_arguments
+from . import loading, recipes, report, strict
+from .generation import draw_missing
+from .loading import Models
+from .options import EVERYDAY_METHODS, PAPERS_METHODS, parse_arguments
 from .prompts import Question, questions, read_prompts
 from .scoring import Scorer, score_missing
 from .store import Job, claim
-
-
-def load(options: argparse.Namespace) -> tuple[Sequence[Any], Recipe]:
-    """(MODEL, CLIP, VAE), and how to sample with them."""
-    if options.checkpoint:
-        models = checkpoints.load(options.checkpoint)
-        native = (checkpoints.native_side(models[0]),) * 2
-    else:
-        models, native = shapes.load(), (shapes.WIDTH, shapes.HEIGHT)
-    width, height = options.size or native
-    sampling = (options.steps, options.cfg, options.sampler, options.scheduler, options.negative)
-    return models, Recipe(width, height, *sampling)
 
 
 def ask(clip: Any, prompt: str) -> list[Question]:
     return questions(host.call("FRAPParsePrompt", clip=clip, text=prompt, objects="")[1])
 
 
+def plan(options: argparse.Namespace, models: Models, prompts: Sequence[str]) -> list[list[Job]]:
+    """A row for each prompt and seed. The methods take turns, so a GPU that slows as it heats up
+    slows them all alike. The papers give every prompt the same seeds; the strict count gives each
+    picture its own, so that even one picture a prompt has a standard error."""
+    as_in_the_papers = options.prompts and recipes.family_name(models.model) in recipes.UNETS
+    methods = options.methods or (PAPERS_METHODS if as_in_the_papers else EVERYDAY_METHODS)
+    cases = enumerate(itertools.product(range(options.seeds), prompts))
+    return [
+        [Job(options.output, name, prompt, seed if options.prompts else number) for name in methods]
+        for number, (seed, prompt) in cases
+    ]
+
+
 def run(options: argparse.Namespace) -> None:
     from comfy import model_management, utils
 
     utils.set_progress_bar_enabled(False)
-    prompts = read_prompts(options.prompts)
-    models, recipe = load(options)
-    asked = {prompt: ask(models[1], prompt) for prompt in prompts}
-    weights = options.checkpoint or shapes.WEIGHTS
+    prompts = read_prompts(options.prompts) if options.prompts else []
+    models, recipe = loading.load(options)
     settings = dataclasses.asdict(recipe)
-    claim(options.output, {"checkpoint_sha256": pooch.file_hash(weights)} | settings)
-    # Loaded first so that a failed download shows at once, and kept off the GPU until needed.
-    scorer = Scorer(options.clip, options.captioner, options.answerer)
+    claim(options.output, loading.fingerprint(options) | settings)
+    # Scorers are loaded first so that a failed download shows at once, and stay off the GPU.
+    asked: Mapping[str, Sequence[Any]]
+    scorer: Scorer | strict.StrictScorer
+    if prompts:
+        asked = {prompt: ask(models.clip, prompt) for prompt in prompts}
+        scorer = Scorer(options.clip, options.captioner, options.answerer)
+    else:
+        asked = strict.read_geneval(strict.HARD_TAGS if options.short else strict.TAGS)
+        scorer = strict.StrictScorer(options.detector, options.answerer)
 
-    # The methods take turns, so a GPU that slows as it heats up slows them all alike.
-    jobs = [
-        Job(options.output, method, prompt, seed)
-        for seed in range(options.seeds)
-        for prompt in prompts
-        for method in options.methods
-    ]
-    draw_missing(jobs, models, recipe)
+    jobs = draw_missing(plan(options, models, [*asked]), models, recipe, options.minutes)
     model_management.unload_all_models()
     device = model_management.get_torch_device()
     score_missing(jobs, scorer.to(device), asked)
 
+    source = f"`{options.prompts.name}`" if prompts else "GenEval"
+    shown = (f"{name} {value!r}" for name, value in settings.items() if value is not None)
     caption = (
-        f"Mean ± standard error over {options.seeds} seeds, on the {len(prompts)} prompts of "
-        f"`{options.prompts.name}`. Model `{weights.name if options.checkpoint else 'shapes'}`, "
-        f"{', '.join(f'{name} {value!r}' for name, value in settings.items())}, on "
-        f"{model_management.get_torch_device_name(device)}. Scored by {', '.join(scorer.names)}."
+        f"Mean ± standard error over {len({job.seed for job in jobs})} seeds, on "
+        f"{len({job.prompt for job in jobs})} prompts of {source}. Model `{options.model_name}`, "
+        f"{', '.join(shown)}, on {model_management.get_torch_device_name(device)}. "
+        f"Scored by {', '.join(scorer.names)}."
     )
     report.write_sheet(options.output, jobs)
-    print(report.write_tables(options.output, jobs, caption))
+    columns = report.PAPERS_COLUMNS if prompts else report.STRICT_COLUMNS
+    print(report.write_tables(options.output, jobs, columns, caption))
     print(f"The tables and the contact sheet are in {options.output}")
 
 

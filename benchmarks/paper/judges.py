@@ -1,7 +1,8 @@
-"""The three pretrained models that look at the pictures."""
+"""The pretrained models that look at the pictures."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,8 +17,14 @@ from torchvision.transforms.functional import pil_to_tensor
 
 from frap_core.errors import FrapError
 
+DETECTOR, ANSWERER = "facebook/detr-resnet-50", "Salesforce/blip-vqa-base"
+CONFIDENCE = 0.9
+"""What a detection needs to count, as on GenEval's counting prompts."""
 IQA_ASPECTS = ("quality", "noisiness", "natural", "real")
 CAPTION_START = "a picture of"  # what the COCO captioner was trained to continue
+
+Box = tuple[int, int, int, int]
+"""Left, top, right and bottom, in pixels."""
 
 
 class Judge(torch.nn.Module):
@@ -100,3 +107,25 @@ class Answerer(Judge):
         inputs = self.prepare(images=list(pictures), text=[question] * len(pictures))
         tokens = self.model.generate(**inputs, max_new_tokens=8)
         return self.processor.batch_decode(tokens, skip_special_tokens=True)
+
+
+class Detector(Judge):
+    """A detector of COCO's 80 classes."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(transformers.AutoModelForObjectDetection, name)
+
+    def forward(self, picture: Image) -> dict[str, list[Box]]:
+        """Each class's boxes, the surest first."""
+        inputs = self.processor(images=picture, return_tensors="pt").to(self.model.device)
+        (found,) = self.processor.post_process_object_detection(
+            self.model(**inputs), CONFIDENCE, [(picture.height, picture.width)]
+        )
+        boxes: dict[str, list[Box]] = {}
+        for index in found["scores"].argsort(descending=True):
+            left, top, right, bottom = found["boxes"][index].tolist()
+            box = math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)
+            boxes.setdefault(self.model.config.id2label[int(found["labels"][index])], []).append(
+                box
+            )
+        return boxes

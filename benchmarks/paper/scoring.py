@@ -14,6 +14,7 @@ from tqdm import tqdm
 from .judges import Answerer, Captioner, Clip, Quality
 from .prompts import Question, object_phrases, plain_text
 from .store import Job
+from .strict import StrictScorer
 
 BATCH = 16
 
@@ -58,7 +59,7 @@ class Scorer(torch.nn.Module):
 
 
 def score_missing(
-    jobs: Sequence[Job], scorer: Scorer, questions: Mapping[str, Sequence[Question]]
+    jobs: Sequence[Job], scorer: Scorer | StrictScorer, questions: Mapping[str, Sequence[Any]]
 ) -> None:
     """Score the pictures that these same models have not scored yet."""
     by_prompt = defaultdict(list)

@@ -1,7 +1,8 @@
-"""The scoring models here are small random ones of the real classes, loaded by the real code."""
+"""The scoring models but the detector are small random ones of the real classes."""
 
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +10,16 @@ import torch
 import transformers as tf
 from open_clip import OPENAI_IMAGENET_TEMPLATES
 from PIL import Image
+from safetensors.torch import save_file
 
+from benchmarks.paper import loading, recipes
 from benchmarks.paper.__main__ import main
+from benchmarks.paper.generation import draw
+from benchmarks.paper.judges import DETECTOR, Detector
 from benchmarks.paper.prompts import Question
 from benchmarks.paper.scoring import Scorer
 from benchmarks.paper.store import Job
-from dev import host, models
+from dev import host, models, transformers
 from dev.shapes import model as shapes
 
 PROMPTS = ["a red heart and a blue ring", "a green cross"]
@@ -167,7 +172,7 @@ def test_the_tables_sum_up_the_pictures(finished):
     plain, fast = rows(finished / "table.csv")
     assert (plain["method"], plain["pictures"], fast["method"]) == ("plain", "4", "fast")
     assert (plain["unet_calls"], plain["unet_samples"]) == ("4.0", "8.0")
-    assert float(fast["unet_samples"]) > 8
+    assert fast["unet_samples"] == "8.0", "four steps leave no time for candidates"
     assert all(fast.values())
     each = [r for r in rows(finished / "pictures.csv") if r["method"] == "fast"]
     mean = np.mean([float(r["full_prompt"]) for r in each])
@@ -216,3 +221,76 @@ def test_a_missing_scoring_model_stops_the_run_before_it_draws(command, tmp_path
     with pytest.raises(SystemExit, match="could not be loaded"):
         command(tmp_path / "run", f"--captioner={tmp_path}")
     assert not (tmp_path / "run" / "pictures").exists()
+
+
+@pytest.fixture(scope="module")
+def short(judges, tmp_path_factory):
+    """--short with no time for a second prompt, and the real detector on smaller pictures."""
+    folder, detector = tmp_path_factory.mktemp("detector"), Detector(DETECTOR)
+    detector.model.save_pretrained(folder)
+    size = {"shortest_edge": 128, "longest_edge": 256}
+    tf.AutoImageProcessor.from_pretrained(DETECTOR, size=size).save_pretrained(folder)
+    flags = ["--short", "--minutes=0", f"--detector={folder}", f"--answerer={judges['answerer']}"]
+    return lambda output, *more: main([*flags, f"--output={output}", *more])
+
+
+def test_the_short_run_stops_on_time_and_carries_on(short, tmp_path):
+    for drawn in 2, 4:
+        short(tmp_path, "--steps=4")
+        assert len(rows(tmp_path / "pictures.csv")) == drawn
+    assert len({(row["prompt"], row["seed"]) for row in rows(tmp_path / "pictures.csv")}) == 2
+    plain, fast = rows(tmp_path / "table.csv")
+    assert plain["missing"] == fast["fails"] == "100.0", "the shapes model draws no real things"
+    assert (fast["method"], fast["change"], fast["change_se"]) == ("fast", "0.0", "0.0")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    """A narrowed SD3 in three files. The host loads its text encoder and VAE only at full size."""
+    from comfy import sd, sd1_clip
+
+    folder = tmp_path_factory.mktemp("parts")
+    network = transformers.random_transformer("sd3", depth=2, adm_in_channels=2048)
+    shape = {"decoder.conv_in.weight": torch.zeros(512, 16, 3, 3)}
+    with torch.inference_mode():
+        parts = {
+            "diffusion-model": network.model.diffusion_model,
+            "text-encoders": sd1_clip.SDClipModel(dtype=torch.float16).transformer,
+            "vae": sd.VAE(sd=shape).first_stage_model.half(),
+        }
+        for name, module in parts.items():
+            if name != "diffusion-model":
+                for parameter in module.parameters():
+                    parameter.fill_(0.01)
+            save_file(module.state_dict(), folder / f"{name}.safetensors")
+    return [f"--{name}={folder / name}.safetensors" for name in parts]
+
+
+def test_a_transformer_in_separate_files_runs_at_its_own_defaults(short, files, tmp_path):
+    short(tmp_path, *files, "--size", "64", "48")
+    settings = json.loads((tmp_path / "settings.json").read_text())
+    assert (settings["steps"], settings["scheduler"]) == (20, "sgm_uniform")
+    plain, fast = rows(tmp_path / "pictures.csv")
+    assert int(plain["unet_samples"]) == 40 < int(fast["unet_samples"])
+    with Image.open(tmp_path / fast["file"]) as picture:
+        assert picture.size == (64, 48)
+
+
+@pytest.mark.parametrize("name", transformers.SUPPORTED)
+def test_each_transformer_is_drawn_in_its_own_latent(name, tmp_path):
+    if transformers.missing(name):
+        pytest.skip(f"this ComfyUI has no {name}")
+    model = transformers.random_transformer(name, depth=2)
+    loaders = host.start().CLIPLoader, host.start().DualCLIPLoader
+    assert any(recipes.clip_type(model) in n.INPUT_TYPES()["required"]["type"][0] for n in loaders)
+    recipe = replace(recipes.default_recipe(model, False), width=64, height=32, steps=2)
+    model = loading.shifted(model, recipe.shift)
+    parts = loading.Models(model, transformers.random_clip(name), transformers.random_vae(name))
+    picture, costs = draw(Job(tmp_path, "plain", "a cat", 0), parts, recipe)
+    assert picture.size == (64, 32) and costs["unet_samples"] == (2 if recipe.cfg == 1 else 4)
+
+
+def test_a_diffusion_model_alone_is_refused_with_what_to_add(capsys):
+    with pytest.raises(SystemExit):
+        main(["--short", f"--diffusion-model={shapes.WEIGHTS}"])
+    assert "needs --text-encoders and --vae" in capsys.readouterr().err
