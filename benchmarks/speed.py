@@ -1,6 +1,7 @@
 """Time and peak memory as ratios to a plain KSampler in the same run, on random weights.
 
-A GPU runs the real sizes in fp16. A CPU runs narrowed models in fp32, unless told otherwise.
+A GPU runs the real sizes in half precision. A CPU runs in fp32: narrowed UNets unless told
+otherwise, and for a transformer a figure composed from blocks of the real width.
 """
 
 from __future__ import annotations
@@ -21,24 +22,18 @@ from typing import Any
 import psutil
 import torch
 
-from dev import host, models, server, workflows
+from dev import host, models, server, transformers, workflows
 
-from . import meters, methods
-from .as_written import AsWritten
+from . import meters, methods, speed_transformers
+from .speed_runs import AS_WRITTEN, SENTENCE, Runs, node_runs, server_runs
 from .table import markdown
 
-SENTENCE = "a red cat, a blue bench and a green apple"
 FILLER = ", best quality, highly detailed"  # 6 tokens
-CFG = 7.5
 WARM_UP_STEPS = 4
 """Enough to take a gradient. Memory does not grow with the steps, so it is measured on this run."""
-AS_WRITTEN = "as_written"
-DEFAULT_METHODS = f"fast_weights,fast,strong,paper,{AS_WRITTEN}"
-SEEDS = itertools.count()
-"""A new one for each run, so that the server's cache never answers."""
-
-Runs = dict[str, Callable[[int], Any]]
-"""By method: samples for that many steps."""
+UNETS = ("sd15", "sd2", "sdxl")
+DEFAULT_METHODS = "fast_weights,fast,strong"
+UNET_STEPS, TRANSFORMER_STEPS = [20, 50], [8]
 
 
 @dataclass(frozen=True)
@@ -62,43 +57,6 @@ def prompt(tokens: int) -> str:
     return SENTENCE + FILLER * (77 * (tokens // 77 - 1) // 6)
 
 
-def node_runs(model: Any, clip: Any, side: int, images: int, text: str, names: list[str]) -> Runs:
-    positive, _ = host.call("FRAPParsePrompt", clip=clip, text=text, objects="")
-    (negative,) = host.call("CLIPTextEncode", clip=clip, text="")
-    (latent,) = host.call("EmptyLatentImage", width=side, height=side, batch_size=images)
-    inputs = {"positive": positive, "negative": negative, "latent_image": latent, "cfg": CFG}
-    inputs |= {"sampler_name": "euler", "scheduler": "normal"}
-    written = AsWritten(model, positive, CFG) if AS_WRITTEN in names else None
-
-    def run(name: str, steps: int) -> None:
-        if written and name == AS_WRITTEN:
-            written(latent["samples"].shape, steps, next(SEEDS))
-        else:
-            methods.sample(methods.METHODS[name], model, steps=steps, seed=next(SEEDS), **inputs)
-
-    return {name: partial(run, name) for name in names}
-
-
-def server_runs(
-    comfy: server.Server, shape: Shape, images: int, text: str, names: list[str]
-) -> Runs:
-    """For the methods that are a preset. A run ends by saving its latent."""
-    loader = workflows.small_model(shape.family, shape.width, shape.text_width, shape.depth)
-    graph = workflows.inputs(loader, workflows.empty_latent(shape.side, shape.side, images), text)
-    graph["save"] = workflows.node("SaveLatent", samples=["run_sampler", 0], filename_prefix="run")
-
-    def run(method: methods.Method, steps: int) -> None:
-        widgets: dict[str, Any] = {"steps": steps, "seed": next(SEEDS), "cfg": CFG}
-        if method.preset:
-            widgets |= {"preset": method.preset, "candidates": method.candidates}
-        branch = workflows.branch("run", "frap" if method.preset else "plain", **widgets)
-        branch["run_sampler"]["inputs"]["positive"] = ["frap_prompt", 0]
-        comfy.run(graph | {"run_sampler": branch["run_sampler"]}, timeout=24 * 3600)
-
-    known = {name: methods.METHODS[name] for name in names if name != AS_WRITTEN}
-    return {name: partial(run, m) for name, m in known.items() if not (m.changes or m.nursing)}
-
-
 def time_ratios(
     runs: Runs, steps: int, repeats: int, meter: Callable[[Callable[[], Any]], float]
 ) -> dict[str, float]:
@@ -109,7 +67,7 @@ def time_ratios(
 
 
 def memory_ratios(runs: Runs, model: Any) -> dict[str, float]:
-    """With one copy of the UNet's weights, as a GPU would hold. "plain" is in GB."""
+    """With one copy of the model's weights, as a GPU would hold. "plain" is in GB."""
     runs["plain"](1)  # the host moves the weights to the device
     peaks = {
         name: model.model_size() + meters.peak_bytes(partial(run, WARM_UP_STEPS), model.load_device)
@@ -120,32 +78,66 @@ def memory_ratios(runs: Runs, model: Any) -> dict[str, float]:
     }
 
 
-def measure(
-    through: str, shape: Shape, options: argparse.Namespace, device: torch.device
+def timings(
+    runs: Runs, all_steps: Sequence[int], options: argparse.Namespace, pid: int
 ) -> Iterator[dict[str, Any]]:
-    """A row for each case. Memory is measured through the nodes only."""
-    names = list(dict.fromkeys(["plain", *options.methods]))
-    with ExitStack() as scope:
-        if through == "nodes":
-            sizes = shape.width, shape.text_width, shape.depth
-            model = models.random_model(shape.family, *sizes, models.usual_dtype())
-            clip = models.random_clip(shape.family, shape.text_width)
-            make, pid = partial(node_runs, model, clip, shape.side), os.getpid()
-        else:
-            comfy = scope.enter_context(server.serve())
-            make, pid = partial(server_runs, comfy, shape), comfy.process.pid
-        clock = partial(_cpu_time, pid) if options.cpu_time else time.perf_counter
-        meter = partial(meters.seconds, clock=clock, device=device)
-        for images, tokens in itertools.product(options.batches, options.tokens):
-            case = {"family": shape.family, "through": through, "batch": images, "tokens": tokens}
-            runs = make(images, prompt(tokens), names)
+    """`pid` is the process that does the work."""
+    device = _device()
+    clock = partial(_cpu_time, pid) if device.type == "cpu" else time.perf_counter
+    meter = partial(meters.seconds, clock=clock, device=device)
+    for steps in all_steps:
+        yield {"measure": "time", "steps": steps} | time_ratios(runs, steps, options.repeats, meter)
+
+
+def unet_rows(family: models.Family, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """Memory is measured through the nodes only."""
+    shape = Shape.of(family, options.full_width or _device().type != "cpu", options.side)
+    sizes = shape.width, shape.text_width, shape.depth
+    all_steps = UNET_STEPS if options.steps is None else options.steps
+    for through in options.through:
+        print(f"{shape} on {_device()}, through the {through}", file=sys.stderr)
+        with ExitStack() as scope:
             if through == "nodes":
-                yield case | {"measure": "memory"} | memory_ratios(runs, model)
+                model = models.random_model(family, *sizes, models.usual_dtype())
+                clip, pid = models.random_clip(family, shape.text_width), os.getpid()
             else:
-                runs["plain"](1)
-            for steps in options.steps:
-                ratios = time_ratios(runs, steps, options.repeats, meter)
-                yield case | {"measure": "time", "steps": steps} | ratios
+                comfy = scope.enter_context(server.serve())
+                loader, pid = workflows.small_model(family, *sizes), comfy.process.pid
+            for images, tokens in itertools.product(options.batches, options.tokens):
+                case = {"through": through, "batch": images, "tokens": tokens}
+                empty = workflows.empty_latent(shape.side, shape.side, images)
+                if through == "nodes":
+                    (latent,) = host.call(empty["class_type"], **empty["inputs"])
+                    runs = node_runs(model, clip, latent, prompt(tokens), options.methods)
+                    yield case | {"measure": "memory"} | memory_ratios(runs, model)
+                else:
+                    runs = server_runs(comfy, loader, empty, prompt(tokens), options.methods)
+                    for run in runs.values():  # to load the models and encode the prompts
+                        run(1)
+                yield from (case | row for row in timings(runs, all_steps, options, pid))
+
+
+def transformer_rows(name: str, options: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    on_cpu, row = _device().type == "cpu", transformers.TRANSFORMERS[name]
+    all_steps = TRANSFORMER_STEPS if options.steps is None else options.steps
+    side = (
+        max(1, options.side // (row.scale * row.patch)) if options.side else speed_transformers.SIDE
+    )
+    if on_cpu and not options.whole:
+        rows = speed_transformers.composed_rows(name, options.methods, all_steps, side)
+        yield from ({"through": "composed"} | row for row in rows)
+        return
+    dtype, full = torch.float32 if on_cpu else torch.bfloat16, options.full_width or not on_cpu
+    model = speed_transformers.build(name, speed_transformers.BLOCKS[name], full, dtype)
+    runs = speed_transformers.runs_of(name, model, side, options.methods)
+    yield {"through": "nodes", "measure": "memory"} | memory_ratios(runs, model)
+    yield from ({"through": "nodes"} | r for r in timings(runs, all_steps, options, os.getpid()))
+
+
+def _device() -> torch.device:
+    from comfy import model_management
+
+    return model_management.get_torch_device()
 
 
 def _cpu_time(pid: int) -> float:
@@ -156,41 +148,52 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
     methods.add_option(parser, DEFAULT_METHODS, [*methods.METHODS, AS_WRITTEN])
     add = parser.add_argument
-    add("--families", nargs="+", choices=["sd15", "sd2", "sdxl"], default=["sd15", "sdxl"])
-    add("--through", nargs="+", choices=["nodes", "server"], default=["nodes", "server"])
-    add("--steps", nargs="*", type=int, default=[20, 50], help="with none, only memory is measured")
-    add("--batches", nargs="+", type=int, default=[1, 4])
-    add("--tokens", nargs="+", type=int, default=[77, 231], help="multiples of 77")
+    add("--families", nargs="+", choices=[*UNETS, *transformers.SUPPORTED], default=UNETS[::2])
+    steps = "default: 20 and 50, or 8 for a transformer. With none, only memory is measured"
+    add("--steps", nargs="*", type=int, help=steps)
     add("--side", type=int, help="the picture's side in pixels")
     add("--full-width", action="store_true", help="the real sizes, on a CPU too")
+    add("--whole", action="store_true", help="whole runs of a transformer, on a CPU too")
     add("--repeats", type=int, default=1, help="rounds to take the median of")
-    add("--cpu-time", action="store_true", help="count CPU time, which a busy machine sways less")
+    add("--cpu-time", action="store_true", help=argparse.SUPPRESS)  # a CPU always counts it
     add("--json", action="store_true", help="print JSON in place of the table")
+    add = parser.add_argument_group("for UNets").add_argument
+    add("--through", nargs="+", choices=["nodes", "server"], default=["nodes", "server"])
+    add("--batches", nargs="+", type=int, default=[1, 4])
+    add("--tokens", nargs="+", type=int, default=[77, 231], help="multiples of 77")
     options = parser.parse_args(arguments)
-    if min(*options.steps, *options.batches, options.repeats) < 1:
+    if min(*options.steps or [], *options.batches, options.repeats) < 1:
         parser.error("--steps, --batches and --repeats must be at least 1")
     if any(tokens < 77 or tokens % 77 for tokens in options.tokens):
         parser.error("--tokens must be multiples of 77")
+    options.methods = list(dict.fromkeys(["plain", *options.methods]))
+    exact = [name for name in options.methods if name == AS_WRITTEN or _needs_unet(name)]
+    if exact and set(options.families) - set(UNETS):
+        parser.error(f"{exact[0]} works only with {', '.join(UNETS)}: time it in a run of its own")
     return options
+
+
+def _needs_unet(name: str) -> bool:
+    return methods.METHODS[name].preset == "paper" or bool(methods.METHODS[name].nursing)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     options = parse(arguments)
     os.environ.setdefault("COMFYUI_ARGS", "--use-pytorch-cross-attention")  # a GPU's default
     host.start()
-    from comfy import model_management, utils
+    from comfy import utils
 
     utils.set_progress_bar_enabled(False)
-    device, rows = model_management.get_torch_device(), []
-    for family, through in itertools.product(options.families, options.through):
-        shape = Shape.of(family, options.full_width or device.type != "cpu", options.side)
-        print(f"{shape} on {device}, through the {through}", file=sys.stderr)
-        for row in measure(through, shape, options, device):
-            print(json.dumps(row), file=sys.stderr, flush=True)
-            rows.append(row)
+    if absent := [name for name in options.families if transformers.missing(name)]:
+        sys.exit(f"This ComfyUI does not have {absent[0]}. Update it, or leave that family out.")
+    rows = []
+    for family in options.families:
+        for row in (unet_rows if family in UNETS else transformer_rows)(family, options):
+            rows.append({"family": family} | row)
+            print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
     case = ("measure", "family", "through", "steps", "batch", "tokens")
     columns = {key: (key.capitalize(), "{}") for key in case}
-    columns["plain"] = "Plain (s or GB)", "{:.3g}"
+    columns["plain"] = "Plain (s, GB or blocks)", "{:.3g}"
     columns |= {name: (name, "{:.2f}") for name in options.methods if name != "plain"}
     rows.sort(key=lambda row: row["measure"], reverse=True)
     print(json.dumps(rows) if options.json else markdown(rows, columns))
