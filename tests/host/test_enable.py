@@ -56,9 +56,9 @@ def test_typed_objects_need_not_fit_the_negative_prompt(tiny):
 def test_a_run_split_after_the_window_equals_the_unsplit_run(tiny, preset, cut):
     rig = tiny.enabled(preset=preset)
     whole, first = advanced(rig, rig.latent(), 0, 12), advanced(rig, rig.latent(), 0, cut)
+    assert rig.report_of(first)["images"] == rig.report_of(whole)["images"]
     second = advanced(rig, first, cut, 12)
     assert rig.error(second["samples"], whole["samples"]) < 1e-5
-    assert rig.report_of(first)["images"] == rig.report_of(whole)["images"]
     assert "set to add none" in rig.report_of(second)["notes"][0]
 
 
@@ -120,7 +120,7 @@ def test_exactly_the_stock_samplers_that_add_noise_are_settled(tiny):
 @pytest.mark.parametrize("sampler", FRESH)
 @pytest.mark.parametrize("steps", [1, 2, 3])
 def test_a_short_run_with_fresh_noise(tiny, sampler, steps):
-    given = {"sampler_name": sampler, "steps": steps, "latent_image": tiny.latent(32, 32)}
+    given = {"sampler_name": sampler, "steps": steps, "latent_image": tiny.latent(64, 64)}
     assert sampled(tiny.enabled(candidates=2), **given)[0].isfinite().all()
 
 
@@ -169,7 +169,7 @@ def tiled(model):
 
 
 def negpip(model):
-    model.set_model_attn2_patch(lambda q, k, v, options: (q, k[:, 0::2], v[:, 1::2]))
+    model.set_model_attn2_patch(lambda q, k, v, options: (q, k[:, 0:76:2], v[:, 1::2]))
 
 
 def rolled_late(model):

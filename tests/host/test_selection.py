@@ -90,7 +90,7 @@ def test_fast_never_runs_a_larger_batch_than_plain(tiny, cfg, rows):
 def test_candidates_0_tries_as_many_as_fit_the_time(tiny, preset, steps, most, cfg):
     """By the rows that pass through the UNet. A short pass runs three blocks of four."""
     watched, passes = tiny.watching()
-    given = {"steps": steps, "cfg": cfg, "latent_image": tiny.latent(32, 32)}
+    given = {"steps": steps, "cfg": cfg, "latent_image": tiny.latent(64, 64)}
     report = watched.frap(preset=preset, candidates=0, **given)[1]
     plain, tried = steps * (1 if cfg == 1 else 2), len(report["images"][0]["candidates"])
     work = sum(len(seen["x"]) * (1 if seen["finished"] else 0.75) for seen in passes)
@@ -121,7 +121,7 @@ def test_a_score_is_the_loss_of_that_noise_on_the_same_sigmas(tiny, preset):
 def test_a_saved_budget_tries_more_than_candidates_asks_for(tiny):
     """Release 0.1.0's strong preset."""
     settings = tiny.settings("adaptive", selection_until=0.6, selection_budget=0.9)
-    given = {"settings": settings, "latent_image": tiny.latent(32, 32)}
+    given = {"settings": settings, "latent_image": tiny.latent(64, 64)}
     for steps, asked, tried in (4, 4, 4), (20, 4, 7), (20, 9, 9), (20, 1, 0):
         report = tiny.select(steps=steps, candidates=asked, **given)
         assert len(report["images"][0]["candidates"]) == tried
@@ -198,7 +198,7 @@ def test_the_samplers_output_can_be_batched_and_redrawn(tiny):
 
 
 def test_images_64_apart_share_no_candidate(tiny):
-    latents = (tiny.latent(32, 32, batch_index=[index]) for index in (0, 64, 128))
+    latents = (tiny.latent(64, 64, batch_index=[index]) for index in (0, 64, 128))
     tried = torch.cat([x for latent in latents for x in starts(tiny, latent_image=latent)[2][:-1]])
     assert len(tried.flatten(1).unique(dim=0)) == 12
 

@@ -42,13 +42,13 @@ class Offset:
             if call.callback:
                 call.callback(step, denoised + self.total, x + self.total, steps)
 
-        call = replace(call, callback=preview).with_options(self._following_mask(call.options))
+        moving = replace(call, callback=preview).with_options(self._following_mask(call.options))
         # The guider's options are this run's own copy. The first wrapper is the outermost.
         wrappers = self._guider.model_options["transformer_options"]["wrappers"]
         others = wrappers.get(WrappersMP.PREDICT_NOISE, {})
         wrappers[WrappersMP.PREDICT_NOISE] = {"frap": [self._predict], **others}
         try:
-            return proceed(call) + self.total
+            return proceed(moving) + self.total
         finally:
             wrappers[WrappersMP.PREDICT_NOISE] = others
 
