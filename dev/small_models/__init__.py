@@ -8,6 +8,8 @@ from typing import Any
 
 from comfy_api.v0_0_2 import ComfyExtension, io
 
+from .revision import SmallRevisionLoader
+
 sys.path.append(str(Path(__file__).resolve().parents[2]))  # last, so that ComfyUI's nodes.py wins
 
 
@@ -71,7 +73,7 @@ class NativeEmptyLatent(io.ComfyNode):
 
 class SmallModels(ComfyExtension):
     async def get_node_list(self) -> list[type[io.ComfyNode]]:
-        return [SmallModelLoader, NativeEmptyLatent]
+        return [SmallModelLoader, NativeEmptyLatent, SmallRevisionLoader]
 
 
 async def comfy_entrypoint() -> SmallModels:
