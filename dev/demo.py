@@ -1,4 +1,4 @@
-"""Draw a prompt with KSampler and with FRAP KSampler, on the same seeds, in ComfyUI's server."""
+"""Draw a prompt without the FRAP node and with it, on the same seeds, in ComfyUI's server."""
 
 from __future__ import annotations
 
@@ -34,9 +34,14 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
         f"It knows these colours: {', '.join(COLOURS)}.",
     )
     add = parser.add_argument
-    add("--checkpoint", type=existing_file, metavar="FILE", help="an SD1.x, SD2.x or SDXL model")
+    add(
+        "--checkpoint",
+        type=existing_file,
+        metavar="FILE",
+        help="an SD1.x, SD2.x or SDXL model",
+    )
     add("--prompt", help="what to draw")
-    add("--objects", default="", help='such as "cat: black; sofa" (default: found automatically)')
+    add("--objects", default="", help='such as "+sofa; cat*1.5" (default: found automatically)')
     add("--seeds", type=int, nargs="+", default=range(8), metavar="SEED", help="a row each")
     add("--steps", type=int, default=20)
     add("--output", type=Path, default=ROOT / "output", metavar="FOLDER")
@@ -56,10 +61,10 @@ def comparison(options: argparse.Namespace) -> dict[str, workflows.Node]:
         loader = workflows.small_model("shapes")
         latent = workflows.empty_latent(shapes.WIDTH, shapes.HEIGHT)
         widgets["cfg"] = shapes.GUIDANCE
-    workflow = workflows.inputs(loader, latent, options.prompt, options.objects)
+    workflow = workflows.inputs(loader, latent, options.prompt, objects=options.objects)
     for seed in options.seeds:
-        workflow |= workflows.branch(f"plain{seed}", "plain", seed=seed, **widgets)
-        workflow |= workflows.branch(f"frap{seed}", "frap", seed=seed, **widgets)
+        workflow |= workflows.branch(f"plain{seed}", "loader", seed=seed, **widgets)
+        workflow |= workflows.branch(f"frap{seed}", "FRAP", seed=seed, **widgets)
     return workflow
 
 
@@ -80,7 +85,7 @@ def draw(options: argparse.Namespace) -> Image.Image:
                 for seed in options.seeds
             ]
     width = rows[0][1][0].width * (1 if options.checkpoint else 2)
-    return contact_sheet(["KSampler", "FRAP KSampler"], rows, width)
+    return contact_sheet(["Plain", "With FRAP"], rows, width)
 
 
 def main(argv: list[str] | None = None) -> None:

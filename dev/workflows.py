@@ -20,29 +20,29 @@ def empty_latent(width: int, height: int, batch_size: int = 1) -> Node:
     return node("EmptyLatentImage", width=width, height=height, batch_size=batch_size)
 
 
-def inputs(loader: Node, latent: Node, text: str, objects: str = "") -> dict[str, Node]:
-    """The nodes that `branch` draws from."""
-    clip = ["loader", 1]
-    return {
+def inputs(loader: Node, latent: Node, text: str, **frap: Any) -> dict[str, Node]:
+    """The nodes that `branch` draws from. `frap` is the FRAP node's widgets."""
+    workflow = {
         "loader": loader,
         "latent": latent,
-        "negative": node("CLIPTextEncode", clip=clip, text=""),
-        "plain_prompt": node("CLIPTextEncode", clip=clip, text=text),
-        "frap_prompt": node("FRAPParsePrompt", clip=clip, text=text, objects=objects),
+        "FRAP": node("FRAPEnable", model=["loader", 0], clip=["loader", 1], **frap),
     }
+    for source in ("loader", "FRAP"):
+        workflow[f"{source}_positive"] = node("CLIPTextEncode", clip=[source, 1], text=text)
+        workflow[f"{source}_negative"] = node("CLIPTextEncode", clip=[source, 1], text="")
+    return workflow
 
 
-def branch(name: str, kind: Literal["plain", "frap"], **widgets: Any) -> dict[str, Node]:
-    """*KSampler* or *FRAP KSampler* at its defaults, a decode, and a preview called `name`."""
+def branch(name: str, source: Literal["loader", "FRAP"], **widgets: Any) -> dict[str, Node]:
+    """*KSampler* on the model and prompts of `source`, a decode, and a preview called `name`."""
     stock = {"seed": 0, "steps": 20, "cfg": 7.5, "sampler_name": "euler", "scheduler": "normal"}
-    frap = {"preset": "fast", "strength": 1.0, "candidates": 4}
     sampler = node(
-        "FRAPKSampler" if kind == "frap" else "KSampler",
-        model=["loader", 0],
-        positive=[f"{kind}_prompt", 0],
-        negative=["negative", 0],
+        "KSampler",
+        model=[source, 0],
+        positive=[f"{source}_positive", 0],
+        negative=[f"{source}_negative", 0],
         latent_image=["latent", 0],
-        **stock | {"denoise": 1.0} | (frap if kind == "frap" else {}) | widgets,
+        **stock | {"denoise": 1.0} | widgets,
     )
     return {
         f"{name}_sampler": sampler,

@@ -1,12 +1,12 @@
 // The front-end extension: keeps every node's panel in step with its tab's last run.
 import { app } from "../../scripts/app.js";
 import { element } from "./dom.js";
-import { allNodes, findNode, widgetOf } from "./graph.js";
+import { allNodes, findNode, isFed, widgetOf } from "./graph.js";
 import { Panel } from "./panel.js";
 import { followRuns, lastRun } from "./runs.js";
 import { line, runSections } from "./sections.js";
 import { changes } from "./server.js";
-import { greyReplacedPreset, presetSections } from "./settings.js";
+import { presetSections } from "./settings.js";
 
 /** The host has no event for a bypass, a typed letter or an opened picture, so the page looks. */
 const REFRESH_MS = 250;
@@ -24,7 +24,6 @@ function refresh() {
   const nodes = [...allNodes()];
   const image = newlyOpenedImage(nodes);
   for (const [id, node] of nodes) {
-    if (isOurs(node)) greyReplacedPreset(id, node);
     const panel = records.has(node) || node === failed ? Panel.on(node) : Panel.of(node);
     if (!panel) continue;
     panel.view.image = image ?? panel.view.image;
@@ -33,6 +32,9 @@ function refresh() {
     if (node.comfyClass === "FRAPSettings") sections.unshift(...presetSections(id));
     if (!sections.length && READERS.includes(node.comfyClass)) {
       sections.push(line("hint", "Run the workflow to see the prompt's objects here."));
+    }
+    if (isOurs(node) && isFed(id, "settings")) {
+      sections.unshift(line("hint", "FRAP Settings is in force, in place of preset."));
     }
     panel.show(sections);
   }

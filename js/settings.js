@@ -1,6 +1,6 @@
-// FRAP Settings' presets, and the `preset` widget that it replaces on other nodes.
+// The buttons that fill FRAP Settings with a preset's values.
 import { switcher } from "./dom.js";
-import { controlOf, isFed, setValues, widgetOf } from "./graph.js";
+import { controlOf, setValues } from "./graph.js";
 import { announce, known } from "./server.js";
 
 const presets = () => known("/frap/presets") ?? {};
@@ -17,13 +17,4 @@ function drawPresets({ id, names, pressed }) {
     setValues(...values.map(([name, value]) => [controlOf(id, name), value]));
     announce();
   });
-}
-
-export function greyReplacedPreset(id, node) {
-  const preset = widgetOf(node, "preset");
-  const replaced = isFed(id, "settings");
-  if (preset && Boolean(preset.disabled) !== replaced) {
-    preset.disabled = preset.options.disabled = replaced;
-    node.setDirtyCanvas(true, true);
-  }
 }

@@ -100,7 +100,7 @@ def test_steps_show_live_and_a_cancelled_run_says_so(editor):
 def test_a_miswired_node_shows_the_cure_and_the_others_that_the_run_failed(editor):
     editor.open("inspect")
     editor.on(
-        "SmallModelLoader", "n => !!n.connect(0, app.graph.findNodesByType('FRAPGetTrace')[0])"
+        "SmallModelLoader", "n => { n.connect(0, app.graph.findNodeByTitle('FRAP Get Trace')) }"
     )
     editor.on("FRAPGetTrace", "node => node.collapse()")
     with pytest.raises(WorkflowError):
@@ -153,24 +153,15 @@ def test_a_batch_is_numbered_from_1_and_each_image_has_its_own_pin(editor, rende
         expect(editor.panel(FRAP).locator(".frap-switcher [aria-pressed=true]")).to_have_text("1")
 
 
-def test_preset_is_in_force_again_when_settings_is_bypassed(editor, renderer):
-    def locked(wanted):
-        editor.page.wait_for_function(
-            """wanted => wanted == !!app.graph.findNodesByType("FRAPKSampler")[0]
-                .widgets.find(widget => widget.name == "preset").disabled""",
-            arg=wanted,
-        )
-
+def test_preset_is_in_force_again_when_settings_is_bypassed_or_muted(editor):
     editor.open("KSampler and Settings").set(None, weights_until=0.3, preset="strong", candidates=1)
-    locked(True)
     editor.run()
     panel = editor.panel("FRAPKSampler")
     expect(panel.get_by_text("Ran with custom settings")).to_be_visible()
-    editor.on("FRAPSettings", "node => node.mode = 4")
-    locked(False)
-    if renderer == "nodes_2":
-        node = editor.page.locator(f".lg-node[data-node-id='{editor.id('FRAPKSampler')}']")
-        expect(node.locator(".p-disabled, [aria-disabled=true], [data-disabled]")).to_have_count(0)
+    for mode, replaced in [(2, False), (0, True), (4, False)]:
+        editor.on("FRAPSettings", "(node, mode) => node.mode = mode", mode)
+        expect(panel.get_by_text("in place of preset")).to_be_visible(visible=replaced)
+    assert not editor.on("FRAPKSampler", "node => node.widgets.some(widget => widget.disabled)")
     editor.run()
     expect(panel.get_by_text("Ran with the strong preset")).to_be_visible()
 
@@ -185,7 +176,7 @@ def test_notes_reach_the_user_from_a_subgraph_and_the_panel_is_inside(editor):
         }"""
     )
     editor.run()
-    note = "No objects were found"
+    note = "so FRAP did nothing"
     expect(editor.page.get_by_role("alert").get_by_text(note)).to_be_visible()
     editor.page.evaluate(
         "app.extensionManager.toast.removeAll(); app.canvas.openSubgraph(subgraph)"

@@ -1,3 +1,6 @@
+import json
+from urllib.error import HTTPError
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -9,8 +12,8 @@ from dev.workflows import branch, empty_latent, inputs, small_model
 TEXT = "a red cat and a blue dog"
 
 
-def graph(objects=""):
-    return inputs(small_model("sd15"), empty_latent(128, 64), TEXT, objects)
+def graph(**frap):
+    return inputs(small_model("sd15"), empty_latent(128, 64), TEXT, **frap)
 
 
 def picture(server, workflow, name="frap"):
@@ -19,42 +22,71 @@ def picture(server, workflow, name="frap"):
 
 
 def test_a_posted_workflow_comes_back_as_a_picture(server):
-    schema = server.get("/object_info/FRAPKSampler")["FRAPKSampler"]["input"]["required"]
-    defaults = {name: schema[name][1]["default"] for name in ("preset", "strength", "candidates")}
-    workflow = graph() | branch("plain", "plain", steps=4)
-    workflow |= branch("frap", "frap", steps=4, **defaults)
-    workflow |= branch("off", "frap", steps=4, strength=0, candidates=1)
-    plain, frap, off = (picture(server, workflow, name) for name in ("plain", "frap", "off"))
+    both = branch("plain", "loader", steps=4) | branch("frap", "FRAP", steps=4)
+    plain, frap = (picture(server, graph() | both, name) for name in ("plain", "frap"))
     assert frap.shape == (64, 128, 3)
     assert frap.std() > 10
     assert not np.array_equal(frap, plain)
-    assert np.array_equal(off, plain)
+    assert np.array_equal(picture(server, graph(strength=0, candidates=1) | both), plain)
+
+
+def test_a_client_reads_the_winner_in_the_history_and_draws_it_again(server):
+    sampler = branch("frap", "FRAP", steps=4, seed=11)
+    run = server.queue(graph(candidates=3) | sampler, client_id=None)
+    entry = server.wait(run)
+    [record] = entry["prompt"][3]["frap"]
+    assert (record["node"], record["tried"], record["settings"]) == ("frap_sampler", 3, "fast")
+    assert record["chosen"] == [np.argmin(record["losses"][0])]
+    again = picture(server, graph(pick=str(record["chosen"][0])) | sampler)
+    assert np.array_equal(again, server.pictures(entry, "frap")[0])
+
+
+def test_fraps_own_sampler_has_its_winner_among_the_outputs(server):
+    workflow = graph() | branch("frap", "FRAP", steps=4, pick="2")
+    workflow["frap_sampler"]["class_type"] = "FRAPKSampler"
+    assert server.run(workflow)["outputs"]["frap_sampler"]["frap_chosen"] == [2]
+
+
+def test_a_cached_run_is_described_under_the_ids_of_the_workflow_that_asks(server):
+    first = graph(candidates=2) | branch("one", "FRAP", steps=4, seed=12)
+    [record] = server.run(first)["prompt"][3]["frap"]
+    renamed = json.dumps(first).replace('"FRAP"', '"other"').replace('"one', '"two')
+    run = server.queue(json.loads(renamed.replace('"latent"', '"FRAP"')))
+    assert "frap" not in server.wait(run)["prompt"][3]
+    [cached] = server.get(f"/frap/runs/{run}")["records"]
+    assert (cached["node"], cached["shown_on"]) == ("two_sampler", "other")
+    assert cached["losses"] == record["losses"]
+    assert server.get("/frap/runs/unknown") is None
+
+
+@pytest.mark.parametrize("body", [[], {"text": 1}, {"text": "a cat", "language_model": "other"}])
+def test_a_malformed_request_for_a_reading_is_refused(server, body):
+    with pytest.raises(HTTPError, match="400"):
+        server.request("/frap/reading", body)
 
 
 @pytest.mark.parametrize(
-    ("objects", "widgets", "message"),
+    ("widgets", "message"),
     [
-        ("dgo", {}, 'FRAPParsePrompt: "dgo" in objects is not in the prompt. Did you mean "dog"'),
-        ("", {"positive": ["plain_prompt", 0]}, "FRAPKSampler: .*Parse Prompt"),
-        ("", {"candidates": 0}, "smaller than min of 1.*candidates"),
+        ({"pick": "best"}, "FRAPEnable: .*pick"),
+        ({"candidates": -1}, "smaller than min of 0.*candidates"),
     ],
 )
-def test_bad_input_comes_back_as_a_clear_error(server, objects, widgets, message):
-    workflow = graph(objects) | branch("frap", "frap")
-    workflow["frap_sampler"]["inputs"] |= widgets
+def test_bad_input_comes_back_as_a_clear_error(server, widgets, message):
     with pytest.raises(WorkflowError, match=message):
-        server.run(workflow)
+        server.run(graph(**widgets) | branch("frap", "FRAP"))
 
 
 def test_an_interrupted_run_leaves_nothing_behind(server):
-    for preset in ("fast", "paper"):
+    for preset in ("paper", "fast"):
         start = len(server.log())
-        run = server.queue(graph() | branch("frap", "frap", steps=100, preset=preset))
+        run = server.queue(graph(preset=preset, candidates=1) | branch("frap", "FRAP", steps=400))
         server.until(lambda start=start: "%|" in server.log()[start:])  # a progress bar
         server.interrupt()
-        with pytest.raises(WorkflowInterruptedError, match="FRAPKSampler"):
+        with pytest.raises(WorkflowInterruptedError, match="KSampler"):
             server.wait(run)
-    workflow = graph() | branch("frap", "frap", steps=4, seed=7)
+        assert server.get(f"/frap/runs/{run}")["status"] == "cancelled"
+    workflow = graph(preset="fast", candidates=1) | branch("frap", "FRAP", steps=4, seed=7)
     with serve() as fresh:
         assert np.array_equal(picture(server, workflow), picture(fresh, workflow))
 

@@ -152,7 +152,8 @@ def _in_graph(record: Record, graph: Graph) -> Record:
     """Add the nodes that the page shows the record on, edits, and watches for changes."""
     node = record["node"]
     owner = record["owner"]
-    if owner and owner not in graph.upstream(node):  # cached under another workflow's id
+    if owner and (owner not in graph.upstream(node) or graph.kind(owner) != "FRAPEnable"):
+        # The host took it from its cache, with the id that it had in another workflow.
         owner = graph.nearest(node, "FRAPEnable")
     sources = graph.text_sources(node)
     parsed_elsewhere = any(graph.kind(n) == "FRAPParsePrompt" for n in sources if n != node)
