@@ -2,66 +2,95 @@
 
 from __future__ import annotations
 
-import re
-
-from .lexicon import SURE, listed
+from .lexicon import listed
 from .phrases import Phrase
-from .sentences import Sentence, Token
+from .rules import Rules
+from .style import is_style
+from .tokens import Sentence, Token, at
 
-_SETTING = re.compile(r"\d+(k|d|mm|p|mp|-?bit|fps|x\d+)|[fv]\d+")  # 8k, 3d, 85mm, f2
-_MOVEMENT = re.compile(r"\w{3,}ism|\w{3,}(punk|core|engine|render|art)")
-
-
-def is_style(token: Token) -> bool:
-    """Whether a word is about the picture's quality, medium, movement, camera or light."""
-    if token.among("style", "picture", "source") or _SETTING.fullmatch(token.text):
-        return True
-    made_up = not token.word.known or token.word.guessed or token.text.endswith("ism")
-    return made_up and token.word.kind != "being" and bool(_MOVEMENT.fullmatch(token.text))
+IS_CREDIT: Rules[Phrase, bool] = Rules(False)
 
 
-def is_credit(phrase: Phrase) -> bool:
-    """An artist, a camera or a program: "by Ann Lee and Tom Hill", "in the style of a comic"."""
+def _lead(phrase: Phrase) -> tuple[Token, Token]:
+    """The two words before a list of names: "painted by" in "painted by Ann Lee and Tom Hill"."""
     sentence, start = phrase.sentence, phrase.start
-    while start > max(phrase.start - 12, 0) and sentence[start - 1].role in "NAC":
+    while start > phrase.start - 16 and at(sentence, start - 1).is_a(
+        "noun", "adjective", "conjunction"
+    ):
         start -= 1
-    lead = [token.text for token in sentence[max(start - 2, 0) : start]]
-    if listed(" ".join(lead)) & {"source"}:
-        return start == phrase.start or not phrase.determiner
-    if lead[:1] in (["shot"], ["taken"]) and lead[1:] in (["on"], ["with"]):
-        return not phrase.determiner or phrase.head.among("making", "gadget")
-    if lead == ["for"] and not phrase.determiner:  # "for kids"
-        return True
-    if lead[-1:] != ["by"] or phrase.determiner:
+    if start < phrase.start and at(sentence, start).among("source"):
+        start += 2
+    return at(sentence, start - 2), at(sentence, start - 1)
+
+
+@IS_CREDIT.when(True)
+def source(phrase: Phrase) -> object:
+    """a fox in the style of a tapestry => fox"""
+    first, second = _lead(phrase)
+    named = phrase.before is second or not phrase.determiner
+    return "source" in listed(f"{first.text} {second.text}") and named
+
+
+@IS_CREDIT.when(True)
+def camera(phrase: Phrase) -> object:
+    """a fox, shot on an iphone => fox"""
+    first, second = _lead(phrase)
+    taken = first.text in ("shot", "taken") and second.text in ("on", "with")
+    return taken and (not phrase.determiner or phrase.head.among("making", "gadget"))
+
+
+@IS_CREDIT.when(True)
+def audience(phrase: Phrase) -> object:
+    """a fox. For kids => fox"""
+    first, second = _lead(phrase)
+    return (
+        second.text == "for" and (first.is_a("edge") or is_style(first)) and not phrase.determiner
+    )
+
+
+@IS_CREDIT.when(True)
+def artist(phrase: Phrase) -> object:
+    """a fox, painted by Turner => fox"""
+    first, second = _lead(phrase)
+    if second.text != "by" or phrase.determiner:
         return False
-    if len(lead) == 1 or is_style(sentence[start - 2]) or sentence[start - 2].among("credit"):
-        return True
-    return any(token.word.is_name for token in phrase.words)
+    credited = (
+        first.is_a("edge", "comma", "conjunction") or is_style(first) or first.among("credit")
+    )
+    return credited or any(token.word.is_name for token in phrase.words)
 
 
-def is_artist(sentence: Sentence, after_credit: bool) -> bool:
-    """Whether a tag is one more name in a list of them: "by Ann Lee, Greg Staples"."""
-    if not 2 <= len(sentence) <= 4 or any(token.role not in "NA" for token in sentence):
-        return False
-    names = [token.word.is_name or token.word.guessed for token in sentence]
-    return all(names) or (after_credit and any(names[:-1]))
-
-
-def is_comparison(phrase: Phrase) -> bool:
-    """What the picture itself is likened to: "the image looks like a page from an album"."""
-    if phrase.before() not in ("like", "as", "for", "from"):
+@IS_CREDIT.when(True)
+def comparison(phrase: Phrase) -> object:
+    """A fox. The image looks like a page from an album. => fox"""
+    if phrase.before.text not in ("like", "as", "for", "from"):
         return False
     opening = phrase.sentence[: min(phrase.start, 6)]
-    verb = next((i for i, token in enumerate(opening) if token.role in "VBPO"), 0)
-    if not (verb and opening[verb].role in "VB" and is_style(opening[verb - 1])):
+    ends = (i for i, t in enumerate(opening) if t.is_a("verb", "be", "preposition", "of"))
+    verb = at(opening, i := next(ends, 0))
+    return verb.is_a("verb", "be") and is_style(at(opening, i - 1)) and not verb.among("showing")
+
+
+def is_name_tag(sentence: Sentence) -> bool:
+    """Whether a tag could be a character's name: "hatsune miku"."""
+    return len(sentence) <= 3 and all(
+        token.word.is_name or token.word.guessed for token in sentence
+    )
+
+
+def is_names(sentence: Sentence, after_credit: bool) -> bool:
+    """Whether a tag is only a name, or one more in a list of them: "by Ann Lee, Greg Staples"."""
+    words = [token for token in sentence if not token.is_a("conjunction")]
+    if not all(token.is_a("noun", "adjective") for token in words) or len(words) < 2:
         return False
-    return not opening[verb].among("showing")
+    names = [token.word.is_name or token.word.guessed for token in words]
+    return all(names) or (after_credit and len(words) <= 4 and any(names[:-1]))
 
 
 def is_commentary(phrases: list[Phrase]) -> bool:
     """Whether a sentence speaks only of the picture: "bold colours give the canvas energy"."""
     sentence = phrases[0].sentence if phrases else []
-    if not any(token.role in "VB" for token in sentence):
+    if not any(token.is_a("verb", "be") for token in sentence):
         return False
     if any(token.among("showing") for token in sentence):
         return False
@@ -72,7 +101,10 @@ def is_commentary(phrases: list[Phrase]) -> bool:
 def _is_doubtful(phrase: Phrase) -> bool:
     head = phrase.head
     if is_style(head):
-        return True
-    if phrase.counted and phrase.start == 0:
+        return not any(
+            token.word.kind == "being" and token.is_a("noun") and not token.lists
+            for token in phrase.words
+        )
+    if phrase.counted and (phrase.start == 0 or head.among("somebody")):
         return False
-    return head.word.visible < SURE or head.among("medium", "making", "light", "abstract")
+    return not head.visible or head.among("medium", "making", "light", "abstract")

@@ -4,50 +4,57 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from .sentences import Sentence, Token
+from .tokens import Sentence, Token, at
 
-# English function words that other languages spell the same way.
-_SHARED = ("a", "an", "in", "on", "no", "do", "i", "me", "to", "as", "am", "are", "w", "so", "is")
 _GRAMMAR = ("determiner", "preposition", "conjunction", "relative", "pronoun", "be", "verb")
-_COMMON = 25  # in the lexicon's tenths: met twice in WordNet's tagged texts
-_CLEAR = 2  # the evidence of one function word, or of two common words
+_LONGEST_NAME = 3
 
 
 def english(sentences: Sequence[Sentence]) -> list[Sentence]:
     """The sentences that read as English.
 
-    In an English prompt a few unknown words are names. In any other, a known word may be chance
-    ("chat", "cane"), so each sentence has to show that it is English.
+    In an English prompt a few unknown words are names. Beside another language a known word may
+    be chance ("chat", "cane"), so each sentence has to show that it is English.
     """
-    scores = [sum(map(_evidence, sentence)) for sentence in sentences]
-    scored = list(zip(sentences, scores, strict=True))
-    plain = [sentence for sentence, score in scored if score >= 0 or not _is_foreign(sentence)]
-    clear = sum(score for score in scores if score >= _CLEAR)
-    if clear >= 3 * _CLEAR or (len(plain) == len(sentences) and (clear or sum(scores) >= 0)):
-        return plain
-    return [sentence for sentence, score in scored if score >= _CLEAR]
+    kept = [sentence for sentence in sentences if not _is_foreign(sentence)]
+    words = [token for sentence in sentences for token in sentence if _counts(token)]
+    plain = sum(map(_is_english, words))
+    unknown = sum(not token.word.known for token in words)
+    if plain >= len(words) / 2 or (
+        len(kept) == len(sentences) and (plain or unknown <= _LONGEST_NAME)
+    ):
+        return kept
+    return [
+        sentence for sentence in kept if _balance(sentence) > 0 or not any(map(_counts, sentence))
+    ]
 
 
 def _is_foreign(sentence: Sentence) -> bool:
-    """One particle between two words may be part of a name: "Guillermo del Toro"."""
-    marks = [token for token in sentence if token.among("foreign")]
-    name = len(marks) == 1 and marks[0].among("particle") and marks[0] is not sentence[0]
-    return bool(marks) and not (name and len(sentence) <= 4)
+    marks = (i for i, token in enumerate(sentence) if token.among("foreign"))
+    grammar = any(_is_english(token) and token.among(*_GRAMMAR) for token in sentence)
+    return (
+        any(not _in_a_name(sentence, i) for i in marks) and not grammar and _balance(sentence) <= 0
+    )
 
 
-def _evidence(token: Token) -> float:
-    """Above 0 for English, below 0 against. Style words are English in every language."""
-    word = token.word
-    if not (word.known or token.text[0].isalpha()):
-        return 0
-    if token.among("style") or token.text in _SHARED:
-        return 0.5 if token.text in ("a", "an") else 0
-    if token.among("foreign"):
-        return -_CLEAR
-    if token.text in ("the", "and", "with", "by") or token.text[0].isdigit():  # "1girl"
-        return 2 * _CLEAR
-    if token.among(*_GRAMMAR) or token.text == "of":
-        return _CLEAR
-    if not word.known:
-        return -1
-    return 1 if max(word.noun, word.verb, word.adjective) >= _COMMON or token.lists else 0.5
+def _in_a_name(sentence: Sentence, i: int) -> bool:
+    """Such as the particles of "Las Vegas", "Guillermo del Toro" and "en plein air"."""
+    after = at(sentence, i + 1)
+    name = after.in_phrase or (after.text != "" and after.word.is_name)
+    return sentence[i].among("particle") and name and not after.among("foreign")
+
+
+def _balance(sentence: Sentence) -> int:
+    return sum(1 if _is_english(token) else -1 for token in sentence if _counts(token))
+
+
+def _counts(token: Token) -> bool:
+    """Style words are English in every language, and a place's name is in none."""
+    name = token.word.is_name and token.word.group and not token.among("foreign")
+    return token.text.isalnum() and not (
+        token.among("style", "shared") or name or token.text.isdecimal()
+    )
+
+
+def _is_english(token: Token) -> bool:
+    return not (token.word.is_name or token.among("foreign", "shared", "homograph"))

@@ -25,7 +25,9 @@ _ENDINGS = {
     "adj": (("er", ""), ("er", "e"), ("est", ""), ("est", "e")),
 }
 _NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
-_NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit"}
+_NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit", "somebody", "artwork"}
+SORTS = ("garment", "part", "person", "animal", "place", "building", "furniture", "vehicle")
+SORTS += ("component", "air")
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
 HEADCOUNT = re.compile(r"(\d+)(girl|boy|man|men|woman|women|other)s?")
 
@@ -44,24 +46,24 @@ class _Row(NamedTuple):
 class Lexeme:
     """A word as spelled. The first four fields say how often it is each part of speech."""
 
-    noun: int
-    verb: int
-    adjective: int
-    adverb: int
-    visible: int
+    noun: int = 0
+    verb: int = 0
+    adjective: int = 0
+    adverb: int = 0
+    visible: int = 0
     """The percentage of its use as a noun that names something visible."""
-    kind: str
+    kind: str = ""
     """What it mostly names: "being", "part" (of a body), "stuff", "thing", or ""."""
-    group: str
+    group: str = ""
     """More closely: "person", "garment", "place", "dog" and the others of `dev.lexicon`."""
-    sorts: frozenset[str]
+    sorts: frozenset[str] = frozenset()
     """The lists in `data/roles.ini` that hold it."""
-    plural: bool
-    form: str
+    plural: bool = False
+    form: str = "base"
     """As a verb: "base", "s", "ing" or "ed"."""
-    known: bool
+    known: bool = False
     """Whether it is English, as a name or otherwise."""
-    lists: frozenset[str]
+    lists: frozenset[str] = frozenset()
     """The lists in `data/` that hold it."""
     guessed: bool = False
     """Whether all this is only what is known of the word's end: "eyepatch"."""
@@ -69,11 +71,23 @@ class Lexeme:
     @property
     def is_name(self) -> bool:
         """Whether it has no everyday meaning: "gandalf", or a misspelling."""
-        return not (self.noun or self.verb or self.adjective or self.adverb or self.lists)
+        meant = self.noun or self.verb or self.adjective or self.adverb
+        return not meant and self.lists <= {"forename", "foreign", "particle", "homograph"}
+
+    @functools.cached_property
+    def sort(self) -> str:
+        """One of `SORTS`, or ""."""
+        listed = next((sort for sort in SORTS if sort in self.sorts), "")
+        by_kind = {"being": "animal", "part": "part"}.get(self.kind, "")
+        return listed or (self.group if self.group in SORTS else by_kind)
 
     def among(self, *lists: str) -> bool:
         """Whether any of the named lists holds the word."""
         return not self.lists.isdisjoint(lists)
+
+
+NAME = Lexeme(known=True, group="person")
+"""A word of a person's name."""
 
 
 @functools.cache
@@ -155,7 +169,7 @@ def lookup(word: str) -> Lexeme:
         kind=noun.kind,
         group=noun.group,
         sorts=_sorts(word),
-        plural=singular.noun > 0 or "plural" in lists,
+        plural=singular.noun > 0 or "plural" in lists or word.endswith("children"),
         form=inflected if verb.verb > own.verb else "base",
         known=known,
         lists=lists,

@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from .lexicon import HEADCOUNT, lookup
-from .sentences import Sentence, Token
 from .syntax import Entry, Term
+from .tokens import Sentence, Token
 
 NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _COUNTS = {word: i for i, word in enumerate(NUMBERS, 1)} | {"dozen": 12, "single": 1}
 _GROUPS = {"pair": 2, "couple": 2, "duo": 2, "trio": 3, "quartet": 4}
-_SORTS = ("garment", "part", "person", "animal", "place", "furniture", "vehicle", "prop")
 _ARTICLES = {
     **dict.fromkeys(("a", "an", "some", "several", "many"), "a"),
     **dict.fromkeys(("the", "this", "these", "those", "both"), "the"),
@@ -39,7 +38,7 @@ LINKS = {
     "with": r"with|has|have|having|featur(es|ing)|includ(es|ing)|contain(s|ing)",
     "in": r"in|inside( of)?|within|into|through|among|amongst|amidst|amid|at|from|around|across",
     "on": r"on|onto|upon",
-    "is": r"as|like|(is|was)(?= an?$)",
+    "is": r"as|like|(combined|mixed|crossed|merged) with|(is|was)(?= an?$)",
     "and": r"and|or|&|plus|while|but",
     "comma": r",",
     "'s": r"'s",
@@ -59,7 +58,7 @@ class Mention:
     name: str
     """Its last word, in the singular."""
     sort: str = ""
-    """One of `_SORTS`, "building", or ""."""
+    """One of `lexicon.SORTS`, or ""."""
     family: str = ""
     """A common word for its kind: "dog" for a poodle."""
     link: str = "opens"
@@ -166,11 +165,7 @@ def _sort(head: Token, phrase: Sentence) -> str:
     word = head.word
     if phrase and (compound := lookup(f"{phrase[-1].text} {head.text}")).visible:
         word = compound if compound.sorts or not compound.lists else word
-    if listed := next((sort for sort in _SORTS if sort in word.sorts), ""):
-        return listed
-    if word.group in (*_SORTS, "building"):
-        return word.group
-    return {"being": "animal", "part": "part"}.get(word.kind, "")
+    return word.sort
 
 
 def _sex(words: Sentence) -> str:

@@ -10,13 +10,13 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from ..errors import FrapError
-from .syntax import MAX_TERM, Prompt, Term, plain_pieces
+from .syntax import MAX_TERM, SOFT_HYPHEN, Prompt, Term, plain_pieces
 
 _NUMBERED = re.compile(r"(.*)#(\d{1,6})")
 
 
 def _fold(word: str) -> str:
-    return unicodedata.normalize("NFKC", word.lower()).casefold()
+    return unicodedata.normalize("NFKC", word.lower()).casefold().replace(SOFT_HYPHEN, "")
 
 
 def _numbered(typed: str) -> tuple[str, int | None]:

@@ -4,18 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from . import language_model
-from .credits import is_artist, is_commentary, is_credit
+from .credits import IS_CREDIT, is_commentary, is_name_tag, is_names
 from .english import english
-from .phrases import Phrase, noun_phrases, pronoun_predicate
-from .sentences import Sentence, Token, is_other_script
+from .lexicon import HEADCOUNT
+from .phrases import Phrase, noun_phrases
+from .predicates import describe, pronoun_predicate
+from .sentences import is_other_script
+from .style import is_style
 from .syntax import Entry, Prompt, Term
-from .tagging import assign_roles
-from .things import thing
+from .tagging import tag
+from .things import candidates, last_resort, thing
+from .tokens import Sentence, Token, at
+from .visibility import Candidate
 
-MAIN_SUBJECTS = 6
+MAIN_OBJECTS = 6
 """In a crowded prompt, this many objects are moved to the front."""
 
 NOT_ENGLISH = (
@@ -23,34 +29,34 @@ NOT_ENGLISH = (
     "Type any that are missing into objects, one a line, spelled as in the prompt."
 )
 
-_Found = tuple[Token, list[Token]]
-
 
 def find_objects(
     prompt: Prompt,
     sentences: Sequence[Sentence],
-    held: set[Term],
+    unwanted: set[Term],
     model: str | None,
     folders: tuple[Path, ...] = (),
 ) -> tuple[list[Entry], list[str]]:
-    """The objects, the main ones first, and notes for the user. `held` words are left out.
+    """The objects, the main ones first, and notes for the user. `unwanted` words are left out.
 
     With no `model`, the lexicon alone decides.
     """
     readable = english(sentences)
-    scripts = any(is_other_script(prompt.spell(word)) for word in prompt.words)
     if readable and model:
-        _tag(readable, model, folders)
-    for sentence in readable:
-        assign_roles(sentence)
+        _ask_spacy(readable, model, folders)
+    things, uncredited = _things(readable)
+    if name := _unlisted_subject(things, uncredited):
+        things = sorted([*things, name], key=lambda one: one.noun.term)
+    found = _merged([one for one in things if one.noun.term not in unwanted])
     entries = [
-        Entry(noun.term, tuple(sorted({token.term for token in modifiers} - held)))
-        for noun, modifiers in _main_first(prompt, _things(_phrases(readable), held))
+        Entry(one.noun.term, tuple(sorted({token.term for token in one.modifiers} - unwanted)))
+        for one in _main_first(prompt, found)
     ]
+    scripts = any(is_other_script(prompt.spell(word)) for word in prompt.words)
     return entries, [NOT_ENGLISH] if scripts or len(readable) < len(sentences) else []
 
 
-def _tag(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -> None:
+def _ask_spacy(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -> None:
     nlp = language_model.load(model, folders)
     from spacy.tokens import Doc
 
@@ -60,57 +66,90 @@ def _tag(sentences: Sequence[Sentence], model: str, folders: tuple[Path, ...]) -
             token.tag = tagged.tag_
 
 
-def _phrases(sentences: Sequence[Sentence]) -> list[Phrase]:
-    phrases: list[Phrase] = []
-    subject, credited = None, False
+def _things(sentences: Sequence[Sentence]) -> tuple[list[Candidate], list[Phrase]]:
+    """Each mention of a thing; and the other phrases, up to where the artists' names begin."""
+    things: list[Candidate] = []
+    others: list[Phrase] = []
+    subject, credited, ever_credited = None, False, False
     for sentence in sentences:
-        found = noun_phrases(sentence)
-        artist = bool(phrases) and is_artist(sentence, credited)
-        credited = artist or (bool(found) and is_credit(found[-1]))
-        if artist or is_commentary(found):
+        tag(sentence)
+        phrases = describe(noun_phrases(sentence))
+        names = is_names(sentence, credited)
+        credited = (names and bool(things)) or (bool(phrases) and IS_CREDIT(phrases[-1]))
+        found = [None if names else thing(phrase) for phrase in phrases]
+        if is_commentary(phrases):
+            others += phrases
             continue
-        if subject and sentence[0].role == "I":
-            subject.described += pronoun_predicate(sentence)
+        if subject and sentence[0].is_a("pronoun"):
+            subject.modifiers.extend(pronoun_predicate(sentence))
         else:
-            subject = next(filter(thing, found), None)
-        phrases += found
-    return phrases
+            subject = next(filter(None, found), None)
+        things += filter(None, found)
+        if not (ever_credited and things):
+            others += (
+                p for p, one in zip(phrases, found, strict=True) if not (one or IS_CREDIT(p))
+            )
+        ever_credited |= credited and not names
+    return things, others
 
 
-def _things(phrases: Sequence[Phrase], held: set[Term]) -> list[_Found]:
+def _unlisted_subject(things: list[Candidate], others: list[Phrase]) -> Candidate | None:
+    """A subject that the lexicon lacks: a character's name, or all that a prompt offers."""
+    heads = [next(candidates(phrase)) for phrase in others]
+    names = [one for one in heads if _is_someones_name(one.noun)]
+    early = things[MAIN_OBJECTS].noun.term if len(things) > MAIN_OBJECTS else None
+    tags = [one for one in names if is_name_tag(one.phrase.sentence)]
+    tags = [one for one in tags if not early or one.noun.term < early]
+    solo = any(phrase.head.text == "solo" for phrase in others)
+    if solo or any(HEADCOUNT.fullmatch(one.noun.text) for one in things):
+        return next(iter(tags), None)
+    if not things:
+        return next(chain(names, *map(last_resort, others)), None)
+    nobody = not any(one.noun.word.kind == "being" for one in things)
+    leads = tags and tags[0].modifiers and tags[0].noun.term < things[0].noun.term
+    return tags[0] if leads and nobody else None
+
+
+def _is_someones_name(token: Token) -> bool:
+    word = token.text.isalpha() and len(token.text) > 2
+    return word and token.word.is_name and token.word.group != "place" and not is_style(token)
+
+
+def _merged(things: Sequence[Candidate]) -> list[Candidate]:
     """One entry a thing. "The cat" after "a cat" is the same cat, and adds only what is new."""
-    found: list[_Found] = []
+    found: list[Candidate] = []
     mentions: dict[str, list[list[Token]]] = defaultdict(list)
-    for phrase in phrases:
-        named = thing(phrase)
-        if not named or named[0].term in held:
-            continue
-        noun, modifiers = named
-        known = next(_antecedents(phrase, modifiers, mentions[noun.text]), None)
+    for one in things:
+        known = next(_antecedents(one, mentions[one.noun.text]), None)
         if known is None:
-            found.append(named)
-            mentions[noun.text].append(modifiers)
+            found.append(one)
+            mentions[one.noun.text].append(one.modifiers)
         else:
-            known += [token for token in modifiers if token in phrase.described]
+            known += [token for token in one.modifiers if not _is_stated(token, one.phrase)]
     return found
 
 
-def _antecedents(
-    phrase: Phrase, modifiers: list[Token], earlier: list[list[Token]]
-) -> Iterator[list[Token]]:
+def _is_stated(token: Token, phrase: Phrase) -> bool:
+    return token in phrase.sentence[phrase.start : phrase.stop]
+
+
+def _antecedents(one: Candidate, earlier: list[list[Token]]) -> Iterator[list[Token]]:
     """The modifiers of each recent mention that a definite phrase may repeat, the latest first."""
-    opening = [token.text for token in phrase.sentence[phrase.start : phrase.start + 2]]
-    if opening[0] not in ("the", "this", "these") or "other" in opening:
+    phrase, sentence = one.phrase, one.phrase.sentence
+    if (
+        phrase.determiner not in ("the", "this", "these")
+        or at(sentence, phrase.start + 1).text == "other"
+    ):
         return
-    if phrase.before() in ("and", "or") and phrase.before(2) == phrase.head.text:
+    if phrase.before.text in ("and", "or") and at(sentence, phrase.start - 2).text == one.noun.text:
         return
-    stated = {token.text for token in modifiers if token not in phrase.described}
-    for known in reversed(earlier[-MAIN_SUBJECTS:]):
+    stated = {token.text for token in one.modifiers if _is_stated(token, phrase)}
+    for known in reversed(earlier[-MAIN_OBJECTS:]):
         if stated <= {token.text for token in known[:20]}:
             yield known
 
 
-def _main_first(prompt: Prompt, found: list[_Found]) -> list[_Found]:
+def _main_first(prompt: Prompt, found: list[Candidate]) -> list[Candidate]:
     """Prompt order, except that in a crowd the likeliest subjects move ahead of the rest.
 
     Those are the first object, what the user weighted up, and people and animals; last come
@@ -118,8 +157,8 @@ def _main_first(prompt: Prompt, found: list[_Found]) -> list[_Found]:
     """
 
     def rank(i: int) -> tuple[bool, float, bool, bool]:
-        noun = found[i][0]
+        noun = found[i].noun
         return i > 0, -prompt.weight(noun.term), noun.word.kind != "being", noun.word.kind == "part"
 
-    main = set(sorted(range(len(found)), key=rank)[:MAIN_SUBJECTS])
+    main = set(sorted(range(len(found)), key=rank)[:MAIN_OBJECTS])
     return [found[i] for i in sorted(range(len(found)), key=lambda i: i not in main)]

@@ -1,24 +1,21 @@
-"""Find a sentence's noun phrases, and the adjectives that stand apart from their noun."""
+"""Find a sentence's noun phrases."""
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import NamedTuple
 
 from .lexicon import SURE, lookup
-from .sentences import Sentence, Token
+from .rules import Rules
+from .style import is_style
+from .tokens import Sentence, Token, at, parts, pattern
 
-# All patterns are in the letters of `roles`.
-_RUN = re.compile(r"D{0,4}(?:[QAN]|R(?=R{0,2}A)|(?<=A)[,C]{1,2}(?=R?[AN]))+")
-_ADJECTIVES = r"(?P<words>(?:R{0,3}[AG][,C]{0,2}){1,8})(?![NQA])"
-_PREDICATE = re.compile(
-    rf"(?P<relative>,?W)?[RP]?(?:V?B{{1,2}}|V(?=R?A)(?![RA,C]{{1,12}}N)){_ADJECTIVES}"
+_RUN = pattern(
+    """determiner{0,4} (?: number | adjective | noun | adverb (?= adverb{0,2} adjective )
+    | (?<=adjective) [comma conjunction]{1,2} (?= adverb? [adjective noun] ) )+"""
 )
-_APPOSITION = re.compile(rf",?D?{_ADJECTIVES}(?<![,C])(?=[,P]|C(?!A{{1,4}}N)|$)")
-_COLOUR = ("color", "colour")
-_CHAIN = re.compile(r"R?G?R?[PO]{1,3}|G|S")
 
 
 @dataclass(eq=False)
@@ -38,7 +35,8 @@ class Phrase:
     @property
     def words(self) -> list[Token]:
         """The numbers, adjectives and nouns, with the head last."""
-        return [token for token in self.sentence[self.start : self.stop] if token.role in "QAN"]
+        tokens = self.sentence[self.start : self.stop]
+        return [token for token in tokens if token.is_a("number", "adjective", "noun")]
 
     @property
     def head(self) -> Token:
@@ -46,10 +44,22 @@ class Phrase:
         return self.sentence[self.stop - 1]
 
     @property
+    def before(self) -> Token:
+        """The word to the left of the phrase."""
+        return at(self.sentence, self.start - 1)
+
+    @property
+    def after(self) -> Token:
+        """The word to the right of the phrase."""
+        return at(self.sentence, self.stop)
+
+    @property
     def determiner(self) -> str:
         """The article, possessive or number that opens the phrase, or ""."""
         first = self.sentence[self.start]
-        return first.text if first.role in "DQ" else "'s" if self.before() == "'s" else ""
+        if first.is_a("determiner", "number"):
+            return first.text
+        return "'s" if self.before.text == "'s" else ""
 
     @property
     def counted(self) -> bool:
@@ -57,150 +67,122 @@ class Phrase:
         first = self.sentence[self.start]
         if first.text.isdecimal() and first.text != "1":
             return self.head.word.plural  # not "120 film"
-        return first.role == "Q" or first.text in ("a", "an", "another")
-
-    def before(self, distance: int = 1) -> str:
-        """A word to the left of the phrase, or ""."""
-        return self.sentence[self.start - distance].text if self.start >= distance else ""
+        return first.is_a("number") or first.text in ("a", "an", "another")
 
     @property
-    def framed(self) -> bool:
-        """Whether it is a picture within the picture."""
-        return self.head.among("hanging") and any(token.text == "framed" for token in self.words)
-
-    def is_compound(self, head: Token) -> bool:
+    def compound(self) -> bool:
         """Whether WordNet knows the last two words as a visible thing: "parking meter"."""
         words = [token.text for token in self.words[-2:]]
-        return head is self.head and len(words) == 2 and lookup(" ".join(words)).visible >= SURE
+        return len(words) == 2 and lookup(" ".join(words)).visible >= SURE
+
+    @property
+    def gap(self) -> Sentence:
+        """The first few words between the phrase before and this one."""
+        start = self.previous.stop if self.previous else 0
+        return self.sentence[start : min(self.start, start + 6)]
+
+    def follows(self, *gaps: str) -> bool:
+        """Whether just one of these stands between the phrase before and this one."""
+        return " ".join(token.text for token in self.gap) in gaps
+
+    def is_listed(self) -> bool:
+        """Whether it stands in a list beside a sure thing: "a sink, vanity and toilet"."""
+        links = ((self.previous, self), (self.next, self.next))
+        heads = (a.head for a, b in links if a and b and b.follows("and", ", and", ","))
+        return any(h.visible and h.word.kind == "thing" and h.lists <= {"thing"} for h in heads)
 
     def whole(self) -> Phrase | None:
         """What follows "of": the cats in "a pair of cats", but nothing in "a family of four"."""
-        gap = self.next.gap() if self.next else []
-        counts = len(gap) > 1 and self.sentence[self.stop + 1].role == "Q"
-        return self.next if gap[:1] == ["of"] and not counts else None
-
-    def gap(self) -> list[str]:
-        """The first few words between the phrase before and this one."""
-        start = self.previous.stop if self.previous else 0
-        return [token.text for token in self.sentence[start : min(self.start, start + 4)]]
-
-    def after(self) -> str:
-        """The word to the right of the phrase, or ""."""
-        return self.sentence[self.stop].text if self.stop < len(self.sentence) else ""
+        gap = self.next.gap if self.next else []
+        return self.next if at(gap, 0).is_a("of") and not at(gap, 1).is_a("number") else None
 
 
 def noun_phrases(sentence: Sentence) -> list[Phrase]:
-    """A sentence's noun phrases in order, each with the adjectives that point back to it."""
-    roles = "".join(token.role for token in sentence)
-    phrases = [p for run in _RUN.finditer(roles) for p in _split(sentence, *run.span())]
+    """A sentence's noun phrases, in order."""
+    phrases = [p for run in _RUN.finditer(parts(sentence)) for p in _split(sentence, *run.span())]
     for first, second in pairwise(phrases):
         first.next, second.previous = second, first
-    for i, phrase in enumerate(phrases):
-        if predicate := _PREDICATE.match(roles, phrase.stop):
-            for subject in [phrase] if predicate["relative"] else _subjects(phrases, i, roles):
-                subject.described += _adjectives(sentence, predicate)
-        elif apposition := _APPOSITION.match(roles, phrase.stop):
-            # After a comma, "moody" may be about the whole picture, and "red" is not.
-            aside = roles[phrase.stop] == "," and not apposition[0].startswith(",D")
-            words = _adjectives(sentence, apposition)
-            if not aside or any(token.among("colour", "look") for token in words):
-                phrase.described += words
-        if i and roles[phrases[i - 1].stop : phrase.start] == "B" and _is_a_quality(phrase):
-            for subject in _subjects(phrases, i - 1, roles):
-                subject.described += phrase.words
-            phrase.absorbed = True
-        elif i:
-            _share(phrases[i - 1], phrase)
-    return [phrase for phrase in phrases if not phrase.absorbed]
+    return phrases
 
 
-def pronoun_predicate(sentence: Sentence) -> list[Token]:
-    """The adjectives of "it is red", which describe something in the sentence before."""
-    roles = "".join(token.role for token in sentence)
-    predicate = _PREDICATE.match(roles, 1) if roles.startswith("I") else None
-    return _adjectives(sentence, predicate) if predicate else []
+class Seam(NamedTuple):
+    """A noun and the word after it, where a comma may be missing."""
+
+    first: Token
+    """The first word of the phrase so far."""
+    before: Token
+    noun: Token
+    token: Token
+    after: Token
+
+
+COMMA_MISSING: Rules[Seam, bool] = Rules(False)
 
 
 def _split(sentence: Sentence, start: int, stop: int) -> Iterator[Phrase]:
-    """Cut a run where commas are missing ("long hair blue eyes"), and end each part on a noun."""
+    """Cut a run where commas are missing, and end each part on a noun."""
     noun = None
-    for i in range(start, stop + 1):
-        if noun is not None and (i == stop or (noun == i - 1 and _opens(sentence, start, i))):
-            yield Phrase(sentence, start, noun + 1)
-            start, noun = i, None
-        if i < stop and sentence[i].role == "N":
-            noun = i
+    for i in range(start, stop):
+        if noun == i - 1:
+            around = (at(sentence, i + offset) for offset in (-2, -1, 0, 1))
+            if COMMA_MISSING(Seam(sentence[start], *around)):
+                yield Phrase(sentence, start, i)
+                start, noun = i, None
+        noun = i if sentence[i].is_a("noun") else noun
+    if noun is not None:
+        yield Phrase(sentence, start, noun + 1)
 
 
-def _opens(sentence: Sentence, start: int, i: int) -> bool:
-    noun, token = sentence[i - 1], sentence[i]
-    if token.role == "Q" or (noun.text[0].isdigit() and noun.word.kind == "being"):
-        return True
-    if noun.word.plural and noun.word.kind == "part":
-        return True
-    if token.role != "A" or noun.among("material", "colour") or token.word.form != "base":
+@COMMA_MISSING.when(False)
+def one_term(s: Seam) -> object:
+    """sky blue hair => hair: sky, blue"""
+    shade = s.noun.among("shade") and s.token.among("colour")
+    together = s.noun.in_phrase and s.token.in_phrase and s.noun.lists == s.token.lists
+    return shade or together or lookup(f"{s.noun.text} {s.token.text}").visible
+
+
+@COMMA_MISSING.when(True)
+def around_a_number(s: Seam) -> object:
+    """1girl hat => 1girl; hat"""
+    return s.token.is_a("number") or (s.noun.text[0].isdigit() and s.noun.word.kind == "being")
+
+
+@COMMA_MISSING.when(True)
+def after_the_picture(s: Seam) -> object:
+    """wolf portrait snowy forest => wolf; forest: snowy"""
+    ends = (s.noun.among("picture", "artwork") or s.noun.text == "style") and not is_style(s.token)
+    return (
+        ends
+        and s.first is not s.noun
+        and (s.before.word.kind == "being" or not s.first.is_a("determiner"))
+    )
+
+
+@COMMA_MISSING.when(True)
+def after_a_plural(s: Seam) -> object:
+    """clouds forest => clouds; forest"""
+    return s.noun.word.plural and s.noun.visible and not s.noun.among("attributive")
+
+
+@COMMA_MISSING.when(True)
+def adjective_in_tags(s: Seam) -> object:
+    """long hair blue eyes => hair: long; eyes: blue"""
+    if (
+        not s.token.is_a("adjective")
+        or s.token.word.form != "base"
+        or s.noun.among("material", "colour")
+    ):
         return False
-    if noun.among("shade") and token.among("colour"):
-        return False
-    if token.among("colour") and i - 2 >= start and sentence[i - 2].among("colour"):
-        return noun.word.visible >= SURE  # "a white sink blue tiles"
-    return (sentence[start].role != "D" and token.among("colour", "look")) or noun.word.plural
-
-
-def _adjectives(sentence: Sentence, match: re.Match[str]) -> list[Token]:
-    """A participle counts only as a state ("is chipped"), not as an action ("is parked on")."""
-    found = []
-    for i in range(*match.span("words")):
-        token = sentence[i]
-        goes_on = i + 1 < len(sentence) and sentence[i + 1].role in "PODQRN"
-        state = token.word.form != "ing" and (token.word.adjective or sentence[i - 1].role == "C")
-        if token.among("posed"):
-            continue
-        if (token.role == "A" or (token.role == "G" and state)) and (
-            not goes_on or token.among("colour")
-        ):
-            found.append(token)
-    return found
-
-
-def _is_a_quality(phrase: Phrase) -> bool:
-    """Such as "a deep blue", "a bright red color" or "solid brass"."""
-    head = phrase.head
-    if head.among("material") and not phrase.determiner:
+    if s.noun.in_phrase and s.noun.among("thing"):
         return True
-    return head.text in _COLOUR or (head.among("colour") and not head.among("namesake"))
+    whole = s.noun.visible and s.noun.word.sort in ("garment", "part", "animal")
+    return (s.token.among("colour", "look") or whole) and not s.first.is_a("determiner")
 
 
-def _subjects(phrases: list[Phrase], i: int, roles: str) -> list[Phrase]:
-    """Who "is red" after phrase `i`: the cat in "the cat on the mat", both of "a cat and a dog"."""
-    sentence, last = phrases[i].sentence, phrases[i]
-    for _ in range(min(i, 4)):
-        gap = roles[phrases[i - 1].stop : phrases[i].start]
-        owner = phrases[i - 1].head
-        if gap == "S" and phrases[i].head.text in _COLOUR:
-            return [phrases[i - 1]]
-        if gap == "S" and not _CHAIN.fullmatch(
-            roles[phrases[i - 1].start - 1 : phrases[i - 1].start]
-        ):
-            break
-        if not _CHAIN.fullmatch(gap) or (gap == "O" and owner.among("measure", "picture", "style")):
-            break
-        i -= 1
-    if phrases[i].after() == "'s":
-        return [last]
-    both = i and roles[phrases[i - 1].stop : phrases[i].start] == "C"
-    plural = sentence[last.stop].text in ("are", "were") and not phrases[i].head.word.plural
-    return phrases[i - 1 : i + 1] if both and plural else [phrases[i]]
-
-
-def _share(first: Phrase, second: Phrase) -> None:
-    """Pass modifiers between neighbours: "a wooden spoon and fork", "a chair made of glass"."""
-    gap = second.gap()
-    made = "made" in gap and gap[-2:] in (["made", "of"], ["made", "from"], ["out", "of"])
-    if made and not second.determiner and not second.head.word.plural:
-        first.described += second.words
-        second.absorbed = True
-    bare = second.stop - second.start == 1 and not second.head.word.plural
-    alike = second.head.word.kind == first.head.word.kind
-    if gap == ["and"] and first.determiner in ("a", "an") and bare and alike:
-        second.described += [t for t in first.words[:-1] if t.among("colour", "material")]
+@COMMA_MISSING.when(True)
+def thing_then_scene(s: Seam) -> object:
+    """red bowtie classroom => bowtie: red; classroom"""
+    described = s.before.is_a("adjective", "noun") and not is_style(s.before)
+    unfit = s.token.word.plural or not s.first.is_a("determiner")
+    subject = s.noun.word.sort in ("garment", "animal") or s.noun.text in ("sun", "moon")
+    return described and unfit and subject and s.token.word.sort == "place"

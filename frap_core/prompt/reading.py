@@ -12,6 +12,7 @@ from ..layout import Layout, Object, Word
 from .alignment import Alignment, Tokens, align_clip
 from .edits import Edited, contradictions
 from .language_model import LANGUAGE_MODELS
+from .markup import REFUSED, markup
 from .names import Names
 from .negation import negated
 from .objects import NO_OBJECTS, Line, parse, read_list, write
@@ -74,9 +75,10 @@ def read(
     """
     prompt = Prompt(text) if isinstance(text, str) else text
     alignment = _aligned(prompt, tokens, chunk)
-    names, parts = Names(prompt), sentences(prompt)
+    names, marked = Names(prompt), markup(prompt)
+    parts = sentences(prompt, marked)
     listed, edits = parse(objects)
-    refused = negated(parts)
+    refused = negated(parts) | {w for w in prompt.words if marked.get(w.start) == REFUSED}
     unwanted = refused | {word for word in prompt.words if prompt.weight(word) <= TURNED_DOWN}
     if listed is None:
         automatic, notes = find_objects(prompt, parts, unwanted, language_model, tuple(folders))

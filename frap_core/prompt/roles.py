@@ -15,8 +15,8 @@ from . import chinese, mentions
 from .lexicon import HEADCOUNT
 from .mentions import Mention
 from .rules import Rules
-from .sentences import Sentence
 from .syntax import MANY, Entry, Prompt
+from .tokens import Sentence
 
 _APART = ("and", "near", "before", "left", "right", "above", "below")
 _SIDES: dict[str, Side] = {
@@ -94,13 +94,18 @@ OF_BEING = Verdict(
 ROLE: Rules[Case, Verdict] = Rules(INDEPENDENT)
 
 
+def _is_tag(case: Case) -> bool:
+    """Whether it is a bare tag in a prompt about a person."""
+    return not case.it.article and case.link in ("opens", "comma") and case.cast.has_person
+
+
 @ROLE.when(Verdict("belongs", lambda case: case.twin))
 def said_again(case: Case) -> object:
     """dog, poodle, ball => dog; poodle [of dog]; ball"""
     it, twin = case.it, case.twin
     if not twin or (it.colours and twin.it.colours and it.colours != twin.it.colours):
         return False
-    return case.link != "and" if it.article == "the" else not it.article and it.link == "opens"
+    return case.link != "and" if it.article == "the" else not it.article and case.link != "and"
 
 
 @ROLE.when(Verdict("belongs", lambda case: _only(case.cast.headcounts)))
@@ -129,7 +134,7 @@ def in_the_background(case: Case) -> object:
 
 @ROLE.when(Verdict("belongs", lambda case: case.it.next and case.cast.cases[case.it.next]))
 def part_of_the_next(case: Case) -> object:
-    """the face of a tiger => face [of tiger]; tiger"""
+    """the face of a tiger and a fox => face [of tiger]; tiger; fox"""
     after = case.it.next
     worn = after and case.it.sort in ("part", "garment")
     return worn and after and after.link in ("of", "on") and after.is_being
@@ -138,7 +143,7 @@ def part_of_the_next(case: Case) -> object:
 @ROLE.when(INDEPENDENT)
 def owner_of_the_last(case: Case) -> object:
     """a hat on a cat => hat [of cat]; cat"""
-    return case.host and case.host.owner is case
+    return case.it.is_being and case.host and case.host.role == "belongs" and not case.being
 
 
 @ROLE.when(SCENE)
@@ -150,14 +155,15 @@ def place(case: Case) -> object:
 @ROLE.when(SCENE)
 def surface(case: Case) -> object:
     """a cup on a table => cup [above table]; table [scene]"""
-    return case.it.sort == "furniture" and case.link in ("on", "in") and not case.it.acts
+    under = case.link in ("on", "in") and not case.it.acts
+    return case.it.sort == "furniture" and (under or _is_tag(case))
 
 
 @ROLE.when(SCENE)
 def backdrop(case: Case) -> object:
     """a car in front of a castle => car; castle [scene]"""
     settings = case.link in ("in", "on", "before") or (case.it.plural and case.host)
-    return case.it.sort == "building" and settings
+    return case.it.sort == "building" and (settings or _is_tag(case))
 
 
 @ROLE.when(UNCLEAR)
@@ -184,7 +190,7 @@ def held(case: Case) -> object:
 @ROLE.when(INDEPENDENT)
 def company(case: Case) -> object:
     """a girl with a dog => girl; dog"""
-    with_being = case.link == "with" and case.host and case.host.root.it.is_being
+    with_being = case.link in ("with", "acts") and case.host and case.host.root.it.is_being
     return case.it.is_being and case.it.article in ("a", "another") and with_being
 
 
@@ -204,19 +210,24 @@ def attached(case: Case) -> object:
 @ROLE.when(SCENE)
 def stuff(case: Case) -> object:
     """a ship, smoke => ship; smoke [scene, many]"""
-    return case.it.number is None and case.it.sort == "prop"
+    return case.it.number is None and case.it.sort == "air"
 
 
 @ROLE.when(OF_BEING)
 def tag_beside_a_person(case: Case) -> object:
     """1girl, sword => 1girl; sword [of 1girl]"""
-    bare = not case.it.article and case.link in ("opens", "comma")
-    return bare and case.cast.has_person and not case.it.is_being
+    return _is_tag(case) and not case.it.is_being
+
+
+@ROLE.when(UNCLEAR)
+def component(case: Case) -> object:
+    """a tulip, red petals => tulip; petals [belongs, many]: red"""
+    return case.it.sort == "component" and case.it.article != "a" and case.it is not case.cast.first
 
 
 @ROLE.when(UNCLEAR)
 def detail(case: Case) -> object:
-    """A teapot. The lid is gold. => teapot; lid [belongs]: gold"""
+    """A teapot. The saucer is gold. => teapot; saucer [belongs]: gold"""
     known = case.it.article == "the" and case.cast.first.article != "the"
     return known and case.link == "opens"
 
@@ -254,7 +265,8 @@ def _judge(cases: Sequence[Case]) -> None:
         if case.link in _SIDES and case.host and not around:
             case.host.root.sides.append((_SIDES[case.link], case))
     free = [case for case in cases if case.role == "independent"]
-    only = _only([case for case in free if case.it.is_being])
+    beings = [case for case in free if case.it.is_being]
+    only = _only([case for case in beings if case.it.sort == "person"] or beings)
     for case in ownerless:
         case.owner = only
     left, right = (_only([c for c in free if c.it.half == half]) for half in ("left", "right"))

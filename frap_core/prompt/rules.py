@@ -2,7 +2,7 @@
 
 A rule is a function whose docstring ends with examples, each a line such as
 `a red car => car: red`. The tests read every example, with the rule and without it, and
-`python -m benchmarks.parser --rules` scores each rule by taking it out.
+`python -m benchmarks.parser_rules` scores each rule by taking it out.
 """
 
 from __future__ import annotations

@@ -4,52 +4,30 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Iterator, Mapping
+from itertools import groupby, pairwise
 
-from .lexicon import Lexeme, listed, lookup
+from .lexicon import NAME, listed, lookup
+from .markup import COMMA, REFUSED, SILENT, STOP
 from .syntax import Piece, Prompt, Term
+from .tokens import Sentence, Token
 
 _APOSTROPHES = ("'", "\u2019")
-_QUOTES = (*_APOSTROPHES, '"', "\u2018", "\u201c", "\u201d")
-_SILENT = (*_QUOTES, "_", "\\", "*", "[", "]", "#", "@", "%", "$")
+_UNREAD = (*_APOSTROPHES, *'"\u2018\u201c\u201d_\\*[]#%$')
 _CLITICS = {"s": "'s", "t": "not", "re": "are", "m": "am", "ve": "have", "ll": "will", "d": "would"}
+_NO_APOSTROPHE = re.compile("(is|are|was|were|do|does|did|has|have|should|must|can(?=not))no?t")
 _PROSE = ("determiner", "be", "relative", "pronoun", "verb")
-_STOP = "."
 MAX_PHRASE = 3
 """The most words in an entry of the lists."""
 
 
-@dataclass(eq=False)
-class Token:
-    """A word or a comma, and what the parser has settled about it so far."""
-
-    text: str
-    term: Term
-    word: Lexeme
-    lists: frozenset[str]
-    """The lists that hold the word, or else the longest listed phrase that it is part of."""
-    in_phrase: bool = False
-    tag: str = ""
-    """spaCy's Penn Treebank tag. Empty where spaCy is not used."""
-    role: str = ""
-    """One of the letters that `roles` explains."""
-
-    def among(self, *lists: str) -> bool:
-        """Whether any of the named lists holds the word, as it is used here."""
-        return not self.lists.isdisjoint(lists)
-
-
-Sentence = list[Token]
-
-
-def sentences(prompt: Prompt) -> list[Sentence]:
-    """The prompt's sentences and tags in lower case, without syntax or quoted lettering."""
+def sentences(prompt: Prompt, markup: Mapping[int, str]) -> list[Sentence]:
+    """The prompt's sentences and tags in lower case, with its `markup` read as that says."""
     found: list[Sentence] = []
-    for stop, run in groupby(_tokens(prompt), lambda token: token.text == _STOP):
+    tokens = (Token.of(text, term) for text, term in _texts(prompt, markup) if text)
+    for stop, run in groupby(tokens, lambda token: token.text == STOP):
         if not stop:
-            found += _cut_tags(_with_phrases(_without_lettering(list(run))))
+            found += _cut_tags(_with_names(_with_phrases(list(run)), prompt))
     return found
 
 
@@ -58,83 +36,55 @@ def is_prose(tokens: Sentence) -> bool:
     return any(token.among(*_PROSE) and token.text != "no" for token in tokens)
 
 
-def _token(text: str, term: Term) -> Token:
-    return Token(text, term, lookup(text), lookup(text).lists)
+def is_other_script(word: str) -> bool:
+    """Whether a word has letters from outside the Latin alphabet."""
+    letters = (c for c in unicodedata.normalize("NFKD", word) if c.isalpha())
+    return not word.isascii() and any("LATIN" not in unicodedata.name(c, "") for c in letters)
 
 
-def _tokens(prompt: Prompt) -> Iterator[Token]:
+def _texts(prompt: Prompt, markup: Mapping[int, str]) -> Iterator[tuple[str, Term]]:
     pieces, words, i = prompt.pieces, {word.start: word for word in prompt.words}, 0
     last = ""
     while i < len(pieces):
         term = words.get(i, Term(i, i + 1))
         after = pieces[i + 1].text.lower() if i + 1 < len(pieces) else ""
-        if i in words:
-            last = prompt.spell(term)
-            text = last if _is_latin(last) else ","
-        elif qualifier := _qualifier(pieces, i):
-            term, text = qualifier, ","
+        if i in markup:
+            text = STOP if markup[i] == REFUSED else markup[i]
+        elif i in words:
+            text = last = prompt.spell(term)
+            if contraction := _NO_APOSTROPHE.fullmatch(text):
+                yield contraction[1], term
+                text = "not"
+            elif is_other_script(text) or not any(map(str.isalnum, text)):
+                text = COMMA
         elif pieces[i].text in _APOSTROPHES and i and pieces[i - 1].kind == "word":
             joined = after[:1].isalpha()  # "cat's", "o'clock"
             term = Term(i, i + 2) if joined else term
-            text = _CLITICS.get(after, ",") if joined else '"'
+            text = _CLITICS.get(after, COMMA) if joined else SILENT
         else:
             text = _punctuation(pieces, i, last)
-        if text:
-            yield _token(text, term)
+        yield text, term
         i = term.stop
-
-
-def _is_latin(word: str) -> bool:
-    return any(map(str.isalnum, word)) and not is_other_script(word)
-
-
-def is_other_script(word: str) -> bool:
-    """Whether a word has letters from outside the Latin alphabet."""
-    letters = (c for c in unicodedata.normalize("NFKD", word) if c.isalpha())
-    return any("LATIN" not in unicodedata.name(letter, "") for letter in letters)
-
-
-def _qualifier(pieces: tuple[Piece, ...], i: int) -> Term | None:
-    r"""A tag's gloss, which names nothing new: the end of "bow \(weapon\)"."""
-    if pieces[i].text != "\\":
-        return None
-    texts = [piece.text for piece in pieces[i : i + 9]]
-    if texts[1:2] != ["("] or ")" not in texts:
-        return None
-    stop = texts.index(")") + 1
-    described = any(lookup(text.lower()).among(*_PROSE, "colour") for text in texts[:stop])
-    return None if described else Term(i, i + stop)
 
 
 def _punctuation(pieces: tuple[Piece, ...], i: int, last_word: str) -> str:
     """What a piece that is no word means to the sentence: a stop, a comma, itself or nothing."""
     piece = pieces[i]
-    ahead = "".join(p.text for p in pieces[i + 1 : i + 3])
     if piece.kind == "space":
-        return _STOP if re.search("[\n\r]", piece.text) else ""
+        return STOP if re.search(r"[\n\r\\]", piece.text) else SILENT
     if piece.kind == "weight":  # "(red hat) (blue scarf)" is two tags, "(red) (car)" is one
+        ahead = "".join(p.text for p in pieces[i + 1 : i + 3])
         closes = piece.text == ")" and ahead.lstrip(" ").startswith("(")
-        return "," if closes and lookup(last_word).noun > lookup(last_word).adjective else ""
+        return COMMA if closes and lookup(last_word).noun > lookup(last_word).adjective else SILENT
     if piece.kind == "directive":
-        return "," if piece.text.startswith("embedding:") else _STOP
-    if piece.text in _SILENT or unicodedata.category(piece.text) == "Cf":  # a zero-width space
-        return '"' if piece.text in _QUOTES else ""
+        return COMMA if piece.text.startswith("embedding:") else STOP
+    if piece.text in _UNREAD or unicodedata.category(piece.text) == "Cf":  # a zero-width space
+        return SILENT
     if piece.text in ("&", "/", ","):
         return piece.text
-    if piece.text == "-" and lookup(last_word).among("prefix"):  # "sci - fi"
-        return ""
-    return "," if piece.text in "-\u2013\u2014()\uff0c\u3001" else _STOP
-
-
-def _without_lettering(tokens: Sentence) -> Sentence:
-    """Drop quotation marks, and what they hold if it is to be written in the picture."""
-    marks = [i for i, token in enumerate(tokens) if token.text == '"']
-    dropped = set(marks)
-    for opens, closes in zip(marks[::2], marks[1::2], strict=False):
-        near = tokens[max(opens - 3, 0) : opens] + tokens[closes + 1 : closes + 3]
-        if any(token.among("lettering") for token in near):
-            dropped.update(range(opens, closes))
-    return [token for i, token in enumerate(tokens) if i not in dropped]
+    if piece.text == "-" and lookup(last_word).among("prefix", "shade"):  # "sci - fi"
+        return SILENT
+    return COMMA if piece.text in "-\u2013\u2014()\uff0c\u3001" else STOP
 
 
 def _with_phrases(tokens: Sentence) -> Sentence:
@@ -152,11 +102,25 @@ def _with_phrases(tokens: Sentence) -> Sentence:
     return tokens
 
 
+def _with_names(tokens: Sentence, prompt: Prompt) -> Sentence:
+    """Take the everyday meanings from a forename and its surname: "Anna Fisher", "tom bagshaw"."""
+    for first, second in pairwise(tokens):
+        if lookup(first.text).among("forename") and second.text.isalpha() and not second.in_phrase:
+            word = second.word
+            strange = word.is_name or word.guessed or word.among("forename")
+            plain = word.noun and word.form == "base" and not (word.lists or word.sorts)
+            capitals = all(prompt.pieces[t.term.start].text.istitle() for t in (first, second))
+            if strange or (plain and word.kind != "part" and (first.word.is_name or capitals)):
+                first.word = second.word = NAME
+                first.lists = second.lists = NAME.lists
+    return tokens
+
+
 def _cut_tags(tokens: Sentence) -> Iterator[Sentence]:
     """Cut at commas, but keep a sentence's clauses and its runs of adjectives together."""
     sentence: Sentence = []
     prose = False
-    for comma, run in groupby(tokens, lambda token: token.text == ","):
+    for comma, run in groupby(tokens, lambda token: token.text == COMMA):
         part = list(run)
         if comma:
             sentence += part[:1] if sentence else []
@@ -167,7 +131,7 @@ def _cut_tags(tokens: Sentence) -> Iterator[Sentence]:
         sentence += part
         prose = prose or is_prose(part)
     if sentence:
-        yield sentence[:-1] if sentence[-1].text == "," else sentence
+        yield sentence[:-1] if sentence[-1].text == COMMA else sentence
 
 
 def _leads(sentence: Sentence, part: Sentence) -> bool:

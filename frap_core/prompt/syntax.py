@@ -31,7 +31,10 @@ _DIRECTIVE = re.compile(
       | (?<![^\W_])BREAK(?![^\W_])""",
     re.VERBOSE,
 )
-_PIECE = re.compile(r"(?P<word>a[am]*|cm*)|(?P<space> +)|(?P<mark>.)")
+_PIECE = re.compile(r"(?P<word>a[am]*(?:-+a[am]*)*|cm*)|(?P<space> +)|(?P<mark>.)")
+_TYPED_NEWLINE = re.compile(r"(?:\\r)?\\n")
+_HYPHENS = ("-", "\u2010", "\u2011")
+SOFT_HYPHEN = "\u00ad"
 _HYPHENATED = re.compile(rf"w(?:-w){{0,{MAX_TERM - 1}}}")
 _UNSPACED = ("CJK", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "THAI", "LAO", "KHMER", "MYANM")
 
@@ -75,8 +78,8 @@ class Prompt:
     def spell(self, term: Term) -> str:
         """A term's words in lower case, joined as typed by a hyphen or nothing, else by a space."""
         pieces = self.pieces[term.start : term.stop]
-        kept = (p.text if p.kind == "word" or p.text == "-" else " " for p in pieces)
-        return " ".join("".join(kept).lower().split())
+        kept = (p.text if p.kind == "word" else "-" if p.text in _HYPHENS else " " for p in pieces)
+        return " ".join("".join(kept).replace(SOFT_HYPHEN, "").lower().split())
 
     def weight(self, term: Term) -> float:
         """The lowest weight that the user gave to any part of a term."""
@@ -84,7 +87,7 @@ class Prompt:
 
     def _words(self) -> Iterator[Term]:
         code = "".join(
-            "w" if piece.kind == "word" else "-" if piece.text == "-" else " "
+            "w" if piece.kind == "word" else "-" if piece.text in _HYPHENS else " "
             for piece in self.pieces
         )
         return (Term(*match.span()) for match in _HYPHENATED.finditer(code))
@@ -101,17 +104,21 @@ def check_length(text: str, name: str) -> None:
 
 def plain_pieces(text: str, weight: float = 1.0) -> Iterator[Piece]:
     """The words, spaces and marks of text that holds no syntax."""
-    for match in _PIECE.finditer("".join(map(_character_class, text))):
+    spaced = _TYPED_NEWLINE.sub(lambda match: " " * len(match[0]), text)
+    for match in _PIECE.finditer("".join(map(_character_class, spaced))):
         kind: PieceKind = "word" if match["word"] else "space" if match["space"] else "mark"
         yield Piece(text[match.start() : match.end()], kind, weight)
 
 
 @functools.lru_cache(maxsize=4096)
 def _character_class(character: str) -> str:
-    """One of "a" (runs on into a word), "c" (a word by itself: emoji, Chinese), "m" (accent)."""
+    """One of "a" (runs on into a word), "c" (a word by itself: emoji, Chinese), "m" (accent),
+    "-" (soft hyphen), " " and "." (any other mark)."""
     category = unicodedata.category(character)
     if character.isspace():
         return " "
+    if character == SOFT_HYPHEN:
+        return "-"
     if category[0] == "M":
         return "m"
     if category[0] in "LN":

@@ -1,126 +1,186 @@
-"""Give each word its part in the sentence, as one letter, so that patterns can read the grammar.
+"""Give each word its part of speech.
 
-    N noun   A adjective   Q number   D determiner   S "'s"   V verb   G participle   B "is"
-    R adverb   P preposition   O "of"   C "and"   W "which"   I "it"   X any other   , comma
-
-spaCy learned from newspapers and often misreads a prompt's fragments, so its tag is one vote
+spaCy learned from newspapers and often misreads a prompt's fragments, so its tag is one sign
 beside the lexicon's frequencies and the words on either side.
 """
 
 from __future__ import annotations
 
-from . import verbs
-from .context import FLOATING, SINGULAR, Context
-from .lexicon import SURE
-from .sentences import Sentence, Token
-from .word_classes import OPEN, can_be_noun, closed_role, is_adjective, is_adverb, is_participle
+from .context import FLOATING, Context
+from .participles import PARTICIPLE, is_action
+from .rules import Rules
+from .tokens import Part, Sentence
+from .verbs import IS_VERB
+from .word_classes import closed_class, is_adjective, is_adverb, is_participle
+
+EXCEPTION: Rules[Context, Part | None] = Rules(None)
+"""Words that leave their usual class."""
+NOUN_OR_ADJECTIVE: Rules[Context, Part] = Rules("noun")
 
 
-def assign_roles(sentence: Sentence) -> str:
-    """Set each token's role, from left to right, and return the roles."""
+def tag(sentence: Sentence) -> None:
+    """Set each token's part of speech, from left to right."""
     for token in sentence:
-        token.role = closed_role(token)
+        token.part = closed_class(token)
     context = Context(sentence)
-    for i, token in enumerate(sentence):
-        token.role = _role(context, i)
-        context.advance(i)
-    return "".join(token.role for token in sentence)
+    for token in sentence:
+        token.part = EXCEPTION(context) or (
+            _open_class(context) if token.is_a("open") else token.part
+        )
+        context.advance()
 
 
-def _role(context: Context, i: int) -> str:
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    if token.role == "S" and before.role in "IWX":
-        return "D" if context.at(i - 2).role in "PVG" else "B"  # "on it's side", "it's red"
-    if token.text == "it" and after.role == "S" and before.role in "PVG":
-        return "X"
-    if token.text == "that" and before.role not in "N,":
-        return "D"
-    if token.text in FLOATING and before.role == "B":
-        return "R"  # "are both red"
-    if token.text in ("left", "right") and before.role in "NB" and after.role in "OP":
-        return "P"  # "a dog right of a bear"
-    if token.text == "plus" and context.opener and before.role in "DA":
-        return "N"
-    if token.text == "can" and before.role in "NIXWC" and _is_infinitive(after):
-        return "V"
-    if (
-        token.in_phrase
-        and token.word.form == "s"
-        and context.opener in SINGULAR
-        and after.role == "P"
-    ):
-        return "V"  # "a bus stops at"
-    if token.text == "well" and after.word.form == "ed" and after.tag != "VBD":
-        return "R"
-    if token.text == "pretty" and context.is_content(i + 1) and before.role != "B":
-        return "A"
-    return _open_role(context, i) if token.role == OPEN else token.role
+def _open_class(c: Context) -> Part:
+    if is_adverb(c.token) and not (c.token.word.noun and _ends_phrase(c)):
+        return "adverb"
+    if is_participle(c.token) or is_action(c):
+        return PARTICIPLE(c)
+    return "verb" if c.token.word.verb and IS_VERB(c) else NOUN_OR_ADJECTIVE(c)
 
 
-def _open_role(context: Context, i: int) -> str:
-    token, before = context.at(i), context.at(i - 1)
-    if is_adverb(token) and not (_ends_phrase(context, i) and token.word.noun):
-        return "R"
-    if is_participle(token) or verbs.acts(context, i):
-        return verbs.participle_role(context, i)
-    if token.word.verb and verbs.is_verb(context, i):
-        return "V"
-    if not can_be_noun(token):
-        return "A"
-    if _ends_phrase(context, i):
-        return "N"
-    if before.role == "N" and token.word.adverb and token.word.visible < SURE and token.tag == "RB":
-        return "R"
-    if token.tag == "JJ" and token.word.adjective and before.role in "BCR" and context.has_be:
-        return "A"
-    return "A" if is_adjective(token) and not _names(context, i) else "N"
-
-
-def _is_infinitive(token: Token) -> bool:
-    return token.text == "be" or (token.word.form == "base" and token.tag == "VB")
-
-
-def _names(context: Context, i: int) -> bool:
-    """Whether a word that could describe or name ("rose", "attic", "square") names."""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    if token.word.visible < SURE or (token.among("colour") and not token.among("namesake")):
-        return False
-    # A lone participle cannot follow an adjective in its phrase.
-    continues = context.is_content(i + 1) and (
-        context.is_content(i + 2) or not is_participle(after)
-    )
-    if continues or context.describes_on(i):
-        return False
-    start = i
-    while start > i - 6 and context.at(start - 1).role in "ARC,":
-        start -= 1
-    if context.at(start - 1).role in "BG" or before.text == "in":
-        return False
-    if (
-        token.among("colour")
-        and before.among("depth")
-        and not (context.opener or context.is_content(i + 1))
-    ):
-        return False  # "deep orange"
-    if token.word.adjective > 2 * token.word.noun and not token.among("colour", "thing", "being"):
-        return before.among("colour", "look")  # alone, "rustic" is no person
-    if before.role in "C,":
-        return not context.at(i - 2).among("colour") and not token.among("look")
-    return before.role == "A" or not token.among("look")
-
-
-def _ends_phrase(context: Context, i: int) -> bool:
+def _ends_phrase(c: Context) -> bool:
     """Whether a phrase that opened with a determiner has no later word to be its noun."""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    if not context.opener or context.opener in FLOATING[:2] or before.role in "C,":
+    if not c.opener or c.opener in ("all", "both") or c.before.is_a("conjunction", "comma"):
         return False
-    weak = token.word.visible < SURE or before.among("unit")
-    if before.role == "N" and is_adjective(token) and weak:
+    if (
+        c.before.is_a("noun")
+        and is_adjective(c.token)
+        and (not c.token.visible or c.before.among("unit"))
+    ):
         return False  # "a bowl full of rice"
-    if not context.is_content(i + 1):
-        return not context.describes_on(i)
-    word = after.word
-    acts = word.form == "s" and (context.opener in SINGULAR or after.tag == "VBZ")
+    if not c.is_content(1):
+        return not c.describes_on()
+    word = c.after.word
+    acts = word.form == "s" and (c.singular or c.after.tag == "VBZ")
     acts |= word.form in ("ing", "ed") or (word.verb > 0 and not (word.noun or word.adjective))
-    may_act = is_participle(after) or word.verb > word.noun or word.form == "s"
-    return acts and may_act and not context.is_content(i + 2)
+    may_act = is_participle(c.after) or word.verb > word.noun or word.form == "s"
+    return acts and may_act and not c.is_content(2) and not c.after.among("namesake")
+
+
+@EXCEPTION.when("be")
+def it_is(c: Context) -> object:
+    """A cat. It's red. => cat: red"""
+    return c.token.is_a("possessive") and c.before.is_a("pronoun", "relative", "other")
+
+
+@EXCEPTION.when("adverb")
+def floating_quantifier(c: Context) -> object:
+    """the cups are both red => cups: red"""
+    return c.token.text in FLOATING and c.before.is_a("be")
+
+
+@EXCEPTION.when("preposition")
+def left_of(c: Context) -> object:
+    """a dog right of a bear => dog; bear"""
+    side = c.token.text in ("left", "right")
+    return side and c.before.is_a("noun", "be") and c.after.is_a("of", "preposition")
+
+
+@EXCEPTION.when("verb")
+def can_do(c: Context) -> object:
+    """a cat can be seen => cat"""
+    infinitive = c.after.text in ("be", "not") or (
+        c.after.word.form == "base" and c.after.tag == "VB"
+    )
+    return c.token.text == "can" and infinitive
+
+
+@EXCEPTION.when("verb")
+def verb_in_a_listed_phrase(c: Context) -> object:
+    """a bus stops at a school => bus; school"""
+    return (
+        c.token.in_phrase
+        and c.token.word.form == "s"
+        and c.singular
+        and c.after.is_a("preposition")
+    )
+
+
+@EXCEPTION.when("verb")
+def negated_verb(c: Context) -> object:
+    """the man does not wear a hat => man"""
+    word, helped = c.token.word, c.at(-2).is_a("verb") or c.before.text == "never"
+    acts = word.form == "ing" or (helped and word.verb)
+    return c.before.text in ("not", "never", "longer") and c.token.is_a("open") and acts
+
+
+@EXCEPTION.when("adverb")
+def well_done(c: Context) -> object:
+    """a well lit room => room: lit"""
+    return c.token.text == "well" and c.after.word.form == "ed"
+
+
+@EXCEPTION.when("adverb")
+def tilted_back(c: Context) -> object:
+    """head tilted back => head"""
+    moved = (
+        c.before.word.form == "ed" or c.before.word.kind == "part" or c.before.is_a("participle")
+    )
+    return c.token.text == "back" and moved
+
+
+@EXCEPTION.when("adjective")
+def pretty_thing(c: Context) -> object:
+    """a pretty girl => girl: pretty"""
+    return c.token.text == "pretty" and c.is_content(1) and not c.before.is_a("be")
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def never_a_noun(c: Context) -> object:
+    """a bird that is small and yellow sits on a branch => bird: small, yellow; branch"""
+    word = c.token.word
+    return not word.noun and (word.verb or word.adjective or word.adverb)
+
+
+@NOUN_OR_ADJECTIVE.when("noun")
+def last_of_its_phrase(c: Context) -> object:
+    """a purple hair drier => drier: purple, hair"""
+    return _ends_phrase(c)
+
+
+@NOUN_OR_ADJECTIVE.when("noun")
+def seldom_an_adjective(c: Context) -> object:
+    """a dog wearing bandana => dog; bandana"""
+    return not is_adjective(c.token)
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def names_nothing(c: Context) -> object:
+    """the plates yellow => plates: yellow"""
+    return not c.token.visible or (c.token.among("colour") and not c.token.among("namesake"))
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def leads_on(c: Context) -> object:
+    """orange and white cats => cats: orange, white"""
+    # A lone participle cannot follow an adjective in its phrase.
+    return (c.is_content(1) and (c.is_content(2) or not is_participle(c.after))) or c.describes_on()
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def said_of_something(c: Context) -> object:
+    """the cat is orange => cat: orange"""
+    return c.leader.is_a("be", "participle") or c.before.text == "in"
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def seldom_a_noun(c: Context) -> object:
+    """barn, rustic => barn"""
+    rare = c.token.word.adjective > 2 * c.token.word.noun
+    return (
+        rare
+        and not c.token.among("colour", "thing", "being")
+        and not c.before.among("colour", "look")
+    )
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def among_colours(c: Context) -> object:
+    """a flag in red and orange => flag"""
+    return c.before.is_a("conjunction", "comma") and c.at(-2).among("colour")
+
+
+@NOUN_OR_ADJECTIVE.when("adjective")
+def lone_look(c: Context) -> object:
+    """table, square => table"""
+    return c.token.among("look") and not c.before.is_a("adjective")

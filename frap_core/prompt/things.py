@@ -2,64 +2,111 @@
 
 from __future__ import annotations
 
-from .credits import is_comparison, is_credit, is_style
-from .lexicon import SURE, lookup
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .credits import IS_CREDIT
+from .lexicon import HEADCOUNT, POSSIBLE, SURE
 from .phrases import Phrase
-from .sentences import Token
-from .visibility import is_visible
+from .rules import Rules
+from .style import is_style
+from .tokens import Token, at
+from .visibility import IS_VISIBLE, Candidate
 
 
-def thing(phrase: Phrase) -> tuple[Token, list[Token]] | None:
+class Inner(NamedTuple):
+    """A noun that is not the last of its phrase, and the words after it."""
+
+    phrase: Phrase
+    noun: Token
+    rest: list[Token]
+
+
+IS_SUBJECT: Rules[Inner, bool] = Rules(False)
+"""Where a phrase's head is no thing, whether an earlier noun is what the picture shows."""
+
+
+def thing(phrase: Phrase) -> Candidate | None:
     """The noun that a phrase puts in the picture and its modifiers, if there is one."""
-    words = _without_slip(phrase, _without_style(phrase))
-    if not words or is_credit(phrase) or is_comparison(phrase):
+    if IS_CREDIT(phrase):
         return None
-    *modifiers, head = words
-    if sum(token.text.isdecimal() for token in modifiers) > 1:  # "a 2 0 year old man"
-        modifiers = [token for token in modifiers if not token.text.isdecimal()]
-    modifiers = [token for token in (*modifiers, *phrase.described) if _describes(token)]
-    return (head, modifiers) if is_visible(phrase, head, modifiers) else None
+    return next(filter(IS_VISIBLE, candidates(phrase)), None)
+
+
+def candidates(phrase: Phrase) -> Iterator[Candidate]:
+    """The phrase's head, then each earlier noun that could stand for it."""
+    words = phrase.words
+    for i in range(len(words) - 1, max(len(words) - 12, -1), -1):
+        noun, rest = words[i], words[i + 1 :]
+        if not rest or (_can_be_subject(noun) and IS_SUBJECT(Inner(phrase, noun, rest))):
+            modifiers = [] if HEADCOUNT.fullmatch(noun.text) else _without_degrees(words[:i])
+            yield Candidate(phrase, noun, list(filter(_describes, modifiers + phrase.described)))
+
+
+def last_resort(phrase: Phrase) -> Iterator[Candidate]:
+    """For a prompt with no object: any noun of the phrase that can name a thing, the last first."""
+    words = phrase.words
+    for i, noun in reversed(list(enumerate(words))):
+        plain = noun.lists <= {"thing", "being", "abstract", "somebody", "namesake"}
+        plain |= i > 0 and (noun.among("medium") or noun.text == "logo") and not noun.in_phrase
+        if plain and noun.is_a("noun") and noun.word.visible >= POSSIBLE and not phrase.whole():
+            yield Candidate(phrase, noun, list(filter(_describes, words[:i])))
+
+
+def _without_degrees(words: list[Token]) -> list[Token]:
+    """Leave out the "high" of "high detailed skin", and a number spelled digit by digit."""
+    digits = sum(token.text.isdecimal() for token in words) > 1
+    degrees = ("high", "extreme", "fine", "rich")
+    return [
+        token
+        for i, token in enumerate(words)
+        if not (digits and token.text.isdecimal())
+        and not (token.text in degrees and is_style(at(words, i + 1)))
+    ]
 
 
 def _describes(token: Token) -> bool:
-    if token.among("look"):
-        return True
-    initial = len(token.text) == 1 and token.role != "Q"
-    end = lookup(token.text.rpartition("-")[2])
-    style = is_style(token) or ("-" in token.text and end.among("style") and end.adjective > 0)
-    return not (initial or style or token.among("praise"))
+    initial = len(token.text) == 1 and not token.is_a("number")
+    return token.among("look") or not (initial or is_style(token) or token.among("praise"))
 
 
-def _without_style(phrase: Phrase) -> list[Token]:
-    """Drop style words from the end. A "cat photo" shows a cat, but "rim lighting" no rim."""
-    words = phrase.words
-    stop = len(words)
-    while stop and is_style(words[stop - 1]):
-        stop -= 1
-    hangs = words[-1].among("hanging") and (phrase.framed or not any(map(is_style, words[:-1])))
-    if stop == len(words) or hangs:
-        return words
-    first = words[stop]
-    shown = first.among("picture") or first.word.adjective >= first.word.noun
-    if nouns := [i for i in range(stop) if words[i].role == "N"]:
-        shown |= nouns[-1] + 1 < stop  # a comma is missing: "a valley magical realism"
-        stop = nouns[-1] + 1
-    if not stop:
-        return []
-    head = words[stop - 1]
-    sure = head.word.visible >= SURE and head.word.kind != "stuff"
-    sure &= not head.among("making", "medium", "material", "colour")
-    sure &= head.role == "N" or head.text in ("male", "female")
-    return words[:stop] if sure and (shown or head.word.plural) else []
+def _can_be_subject(noun: Token) -> bool:
+    sure = noun.visible and noun.word.kind != "stuff" and not (is_style(noun) or noun.word.guessed)
+    sure &= not noun.among("making", "medium", "material", "light", "abstract")
+    named = noun.is_a("noun") or noun.text in ("male", "female") or noun.among("namesake")
+    return sure and named and (noun.among("namesake") or not noun.among("colour"))
 
 
-def _without_slip(phrase: Phrase, words: list[Token]) -> list[Token]:
-    """Drop a last word that is no thing and probably a verb, where the word before is a thing."""
-    if len(words) < 2 or phrase.is_compound(words[-1]):
-        return words
-    noun, last = words[-2:]
-    slip = last.word.visible < SURE / 2 and last.word.verb > last.word.noun
-    slip &= last.lists <= {"position"}
-    sure = noun.role == "N" and noun.word.visible >= SURE and noun.word.kind != "stuff"
-    sure &= bool(phrase.determiner) and not noun.among("material", "style", "picture")
-    return words[:-1] if slip and sure else words
+@IS_SUBJECT.when(False)
+def kind_of_picture(it: Inner) -> object:
+    """satellite image of a mansion => mansion"""
+    return it.phrase.after.is_a("of") or it.rest[0].among("manner")
+
+
+@IS_SUBJECT.when(True)
+def pictured(it: Inner) -> object:
+    """red fox oil painting, forest => fox: red; forest"""
+    first = it.rest[0]
+    medium = is_style(first) and (first.word.adjective >= first.word.noun or it.noun.word.plural)
+    shown = any(token.among("picture", "artwork") for token in it.rest)
+    return (
+        (medium or shown) and (is_style(first) or not first.visible) and not it.noun.among("colour")
+    )
+
+
+@IS_SUBJECT.when(True)
+def before_a_verb(it: Inner) -> object:
+    """a couple watching the city wake up => couple; city"""
+    (*others, last), word = it.rest, it.rest[-1].word
+    slip = (
+        word.visible < SURE / 2 and word.verb > word.noun and last.lists <= {"position", "abstract"}
+    )
+    known = it.phrase.determiner or it.noun.word.sort == "garment"
+    return slip and known and not (others or it.phrase.compound)
+
+
+@IS_SUBJECT.when(True)
+def before_its_setting(it: Inner) -> object:
+    """a hut on a snowy mountain top => hut; mountain: snowy"""
+    setting = it.rest[0].text in ("nature", "paradise", "top", "side", "edge")
+    return len(it.rest) == 1 and setting and it.noun.word.sort == "place"

@@ -1,140 +1,141 @@
-"""Tell verbs and participles from the nouns and adjectives that are spelled like them."""
+"""Tell verbs from the nouns that are spelled like them: "a dog sleeps" from "dog treats"."""
 
 from __future__ import annotations
 
-from .context import FLOATING, SINGULAR, Context
-from .lexicon import SURE, lookup
-from .sentences import Token
+from .context import Context
+from .rules import Rules
+from .word_classes import is_mostly_a_thing
 
 _TO_A_PLACE = ("next", "close", "attached", "adjacent", "near", "tied", "up", "back")
 
+IS_VERB: Rules[Context, bool] = Rules(False)
+AFTER_A_NOUN: Rules[Context, bool] = Rules(False)
 
-def acts(context: Context, i: int) -> bool:
-    """Whether an -ing word that is mostly a thing is an action: "a bat hanging from"."""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    if token.word.form != "ing" or token.in_phrase:
-        return False
-    rare = token.word.verb > 10 * token.word.noun and not token.among(
-        "thing"
-    )  # "leading", "facing"
-    if before.role != "N":
-        return before.role == "B" or (rare and not context.opener and before.role != "P")
-    if after.role in "DIX":
-        return True
+
+def _verblike(c: Context) -> bool:
+    return c.token.word.verb > c.token.word.noun
+
+
+def _wants_verb(c: Context) -> bool:
+    return c.prose and not c.has_verb
+
+
+@IS_VERB.when(True)
+def after_an_adjective(c: Context) -> object:
+    """a man in red stands on a box => man; box"""
+    closed = c.follows_worn_colour() or (c.leader.is_a("adjective") and c.at(-2).is_a("be"))
+    closed |= c.before.is_a("adverb") and c.leader.word.form == "ed"
+    goes_on = c.after.is_a("determiner", "preposition", "adverb")
     return (
-        token.tag == "VBG"
-        and (rare or after.role == "P")
-        and not before.among("material", "colour")
+        closed
+        and c.token.word.form == "s"
+        and _verblike(c)
+        and goes_on
+        and not c.token.among("thing")
     )
 
 
-def participle_role(context: Context, i: int) -> str:
-    """ "A" in "a parked car", "G" in "a car parked there", "N" in "a crossing"."""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    leads = context.is_content(i + 1)
-    if after.among("colour") and not context.is_content(i + 2):
-        leads = before.role != "N"  # "a bench painted blue", but "a sliced orange"
-    if token.word.form == "ing" and context.follows_worn_colour(i):
-        return "A" if leads and not token.among("transitive") else "G"
-    if leads and lookup(f"{token.text} {after.text}").visible and before.role != "B":
-        return "A"  # "watering can"
-    if before.role == "N":
-        return _after_noun(context, i, leads)
-    if before.role == "R":
-        before = context.at(i - 2)
-    if context.opener or before.role == "A":
-        if leads or context.describes_on(i):
-            return "A"
-        return "N" if token.word.noun and context.opener not in FLOATING else "G"
-    if token.among("look"):
-        return "A"
-    if not leads or token.among("transitive") or before.role in "BIWX":
-        return "G"
-    if token.word.form == "ing" and before.role in "C," and context.prose:
-        return "A" if token.word.adjective and token.tag != "VBG" else "G"
-    return "A"
+@IS_VERB.when(True)
+def after_an_ordinal(c: Context) -> object:
+    """the second holds green peas => peas: green"""
+    ordinal = c.before.text in ("first", "second", "third", "other") and c.opener
+    return ordinal and c.token.word.form == "s" and _verblike(c) and not c.after.is_a("edge", "be")
 
 
-def _after_noun(context: Context, i: int, leads: bool) -> str:
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    if not leads:
-        compound = lookup(f"{before.text} {token.text}").visible  # "railroad crossing"
-        return "N" if compound and after.role != "D" else "G"
-    if token.word.form == "ed" and token.tag != "VBD":
-        return "A"  # "snow covered hills"
-    # What cannot be seen does nothing: "a steampunk flying machine".
-    idle = before.among("material", "style") or (before.among("abstract") and context.opener)
-    return "A" if idle and not token.among("transitive") else "G"
+@IS_VERB.when(True)
+def after_a_pronoun(c: Context) -> object:
+    """a dog that guards sheep => dog; sheep"""
+    return c.leader.is_a("pronoun", "relative") or c.leader.text in ("you", "we", "i", "will")
 
 
-def is_verb(context: Context, i: int) -> bool:
-    """Whether a word that could be a finite verb is one here."""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    word, tagged = token.word, token.tag.startswith("VB")
-    if before.role == "R":
-        before = context.at(i - 2)
-    if context.follows_worn_colour(i) and word.form == "s" and word.verb > word.noun:
-        return not token.among("thing") and after.role in "DPR" and not context.has_verb
-    if before.role == "A" and context.at(i - 2).role == "B" and word.form == "s":
-        return tagged or (
-            word.verb > word.noun and after.role in "PD"
-        )  # "whose tail is white sleeps"
-    if token.among("colour") and word.form == "base":
-        return False
-    if before.role in "DQSAOB" and before.text not in FLOATING:
-        return False
-    if not (word.noun or word.adjective):
-        return True
-    if before.role in "IW" or before.text in ("you", "we", "i", "will"):
-        return True
-    if before.role == "N":
-        return _follows_subject(context, i)
-    if _is_mostly_a_thing(token) and before.text != "to" and not tagged:
-        return False
-    if before.text == "to" and token.tag == "VB" and context.at(i - 2).text not in _TO_A_PLACE:
-        return word.verb > word.noun or not _is_mostly_a_thing(token) or after.role == "D"
-    if before.text == "to" or (before.role in "C,." and context.prose):
-        likely = word.verb > 2 * (word.noun + word.adjective) and not token.among("thing")
-        return after.role == "D" or (tagged and likely)
-    return False
+@IS_VERB.when(True)
+def after_a_noun(c: Context) -> object:
+    """a duck ducks under a bridge => duck; bridge"""
+    return c.leader.is_a("noun") and AFTER_A_NOUN(c)
 
 
-def _is_mostly_a_thing(token: Token) -> bool:
-    return token.word.visible >= SURE and token.word.noun > 8 * token.word.verb
-
-
-def _follows_subject(context: Context, i: int) -> bool:
-    """After a noun: is this its verb ("a dog sleeps") or its head ("dog treats")?"""
-    token, before, after = context.at(i), context.at(i - 1), context.at(i + 1)
-    word = token.word
-    if after.role in "BV":
-        return False
-    if token.among("past") and after.role == "P" and context.opener:
-        return True  # "a table set with cups"
-    if word.form == "s" and context.opener in SINGULAR:
-        return not before.among("colour", "material") or after.role in "DP"
-    modifies = before.word.plural and context.opener in SINGULAR  # "a sports ball"
-    if modifies or lookup(f"{before.text} {token.text}").visible:
-        return False
-    wants_verb = context.prose and not context.has_verb
-    if word.form == "s":
-        agrees = not before.word.plural or context.has_verb or context.prose
-    elif word.form == "ed":
-        agrees = wants_verb
-    else:
-        agrees = before.word.plural or (wants_verb and (context.has_plural or token.among("past")))
-    votes = 2 * token.tag.startswith("VB") + (word.verb > word.noun) + (word.visible < SURE)
-    votes += 3 * (after.role in "DQ") + wants_verb + 2 * before.word.plural
-    votes += 1 if agrees else -2
-    votes -= 2 * (after.role in ".,CO") + 2 * before.among("colour", "material")
-    votes -= token.among("thing") + 2 * _is_mostly_a_thing(token)
-    if word.form == "s" and word.visible >= SURE and _may_be_its_verb(after):
-        votes -= 2  # "men in safety vests stand", "bike locks attached to it"
-    return votes >= 3
-
-
-def _may_be_its_verb(token: Token) -> bool:
-    word = token.word
-    return word.form in ("base", "ed") and word.verb > 2 * (
-        word.noun + word.adjective + word.adverb
+@IS_VERB.when(True)
+def infinitive(c: Context) -> object:
+    """a boy about to catch fish => boy; fish"""
+    plausible = (
+        c.token.tag == "VB" and c.at(-2).text not in _TO_A_PLACE and not is_mostly_a_thing(c.token)
     )
+    return c.leader.text == "to" and (plausible or c.after.is_a("determiner"))
+
+
+@IS_VERB.when(True)
+def opens_a_clause(c: Context) -> object:
+    """a man sits and pets a dog => man; dog"""
+    word = c.token.word
+    if not (c.leader.is_a("conjunction", "comma", "edge") and c.prose):
+        return False
+    likely = word.verb > 2 * (word.noun + word.adjective) and not c.token.among("thing")
+    if c.after.is_a("determiner"):
+        return c.tagged_verb or not is_mostly_a_thing(c.token)
+    return c.tagged_verb and likely
+
+
+@AFTER_A_NOUN.when(True)
+def past_like_its_base(c: Context) -> object:
+    """they sit around a round table set with cups => table: round; cups"""
+    return c.token.among("past") and c.after.is_a("preposition") and c.opener
+
+
+@AFTER_A_NOUN.when(True)
+def plural_after_a(c: Context) -> object:
+    """girls dance as a crowd watches => girls; crowd"""
+    described = c.before.among("colour", "material") and not c.after.is_a(
+        "determiner", "preposition"
+    )
+    return c.token.word.form == "s" and c.singular and not described
+
+
+@AFTER_A_NOUN.when(False)
+def compound(c: Context) -> object:
+    """trees and a sky with a grizzly bear eating => trees; sky; bear: grizzly"""
+    return (c.before.word.plural and c.singular) or c.ends_compound
+
+
+@AFTER_A_NOUN.when(True)
+def before_its_object(c: Context) -> object:
+    """moss coats the stones => moss; stones"""
+    return c.after.is_a("determiner", "number") and (c.tagged_verb or _agrees(c))
+
+
+@AFTER_A_NOUN.when(False)
+def after_a_bare_singular(c: Context) -> object:
+    """castle ruins in the fog => ruins: castle; fog"""
+    word = c.before.word
+    subject = c.opener or word.plural or word.is_name or word.kind in ("being", "stuff")
+    return c.token.word.form == "s" and c.token.among("thing") and not subject
+
+
+@AFTER_A_NOUN.when(False)
+def disagrees(c: Context) -> object:
+    """a pentagonal speed limit sign and a cup => sign: pentagonal, speed, limit; cup"""
+    return not _agrees(c) or c.before.among("colour", "material")
+
+
+@AFTER_A_NOUN.when(False)
+def ends_a_list_item(c: Context) -> object:
+    """a phone and a teardrop phone charm => phone; charm: teardrop, phone"""
+    return c.after.is_a("edge", "comma", "conjunction", "of")
+
+
+@AFTER_A_NOUN.when(True)
+def expected(c: Context) -> object:
+    """the boats dock at a pier => boats; pier"""
+    if is_mostly_a_thing(c.token):
+        return c.tagged_verb and c.before.word.plural
+    signs = (_verblike(c), not c.token.visible, _wants_verb(c))
+    return c.tagged_verb or c.before.word.plural or (sum(signs) > 1 and not c.token.among("thing"))
+
+
+def _agrees(c: Context) -> bool:
+    """Whether the noun before could be its subject."""
+    form, plural = c.token.word.form, c.before.word.plural
+    if form == "s":
+        return not plural or c.has_verb or c.prose
+    if form == "ed":
+        return _wants_verb(c)
+    return plural or (_wants_verb(c) and (c.has_plural or c.token.among("past")))

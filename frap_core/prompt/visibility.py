@@ -1,128 +1,227 @@
-"""Decide whether a noun, as a phrase uses it, is something that should appear in the picture."""
+"""Decide whether a noun, as a phrase uses it, is something that should appear in the picture.
+
+The lists in `data/` speak first. For any other word, the less often WordNet has it name something
+visible, the more the phrase has to show that it does here.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import NamedTuple
 
-from .credits import is_style
-from .lexicon import POSSIBLE, SURE, lookup
+from .lexicon import NAME, POSSIBLE, SURE
 from .phrases import Phrase
-from .sentences import Token
+from .props import IS_PROP
+from .rules import Rules
+from .style import is_style
+from .tokens import Token, at
 
 _POSSESSIVES = ("my", "your", "his", "her", "its", "our", "their", "'s")
 _COMPANY = ("in", "on", "with", "as", "at", "next", "under")
 
 
-def is_visible(phrase: Phrase, head: Token, modifiers: Sequence[Token]) -> bool:
-    """The lists in `data/` speak first, and for any other word WordNet and the grammar."""
-    if len(head.text) < 2 or not any(map(str.isalpha, head.text)):
-        return False
-    coloured = any(token.among("colour", "material") for token in modifiers)
-    shaped = coloured or any(token.among("look") for token in modifiers)
-    outlined = any(token.among("colour", "shape") for token in phrase.words[:-1])
-    visible = head.word.visible
-    if head.among("measure", "position") and (whole := phrase.whole()):
-        if (
-            head.word.kind == "part"
-            and whole.head.word.kind == "being"
-            and head.text not in ("heart", "left", "right")
-        ):
-            return True  # "the face of an owl"
-        return coloured and visible >= SURE and not head.among("position", "making", "light")
-    if head.among("picture", "making", "light", "medium"):
-        return _is_prop(phrase, head, shaped)
-    if head.among("game") and phrase.before() == "playing" and not phrase.determiner:
-        return False
-    if head.in_phrase or phrase.is_compound(head):
-        return True
-    if head.among("colour") and not head.among("namesake", "material"):
-        return False
-    if phrase.counted and outlined and (visible >= POSSIBLE or phrase.words[-2].role == "A"):
-        return True  # "a red sunset", but not "a blue sky day"
-    if head.among("unit") and phrase.determiner and not coloured and _is_distance(phrase):
-        return False
-    if head.among("position"):
-        owned = head.text == "back" and phrase.determiner in _POSSESSIVES
-        owned |= head.text == "area" and bool(modifiers)  # "a grassy area"
-        return owned or ((coloured or outlined or _has_part(modifiers)) and visible >= POSSIBLE)
-    if head.among("abstract", "praise"):
-        return coloured and visible >= SURE
-    if head.word.is_name:
-        return shaped or phrase.counted or _is_treated_as_thing(phrase)
-    return (coloured and head.word.plural) or _is_likely(phrase, head, modifiers, shaped)
+class Candidate(NamedTuple):
+    """A noun that may be an object."""
+
+    phrase: Phrase
+    noun: Token
+    modifiers: list[Token]
+
+    def has(self, *lists: str) -> bool:
+        """Whether any of the named lists holds one of its modifiers."""
+        return any(token.among(*lists) for token in self.modifiers)
+
+    @property
+    def coloured(self) -> bool:
+        """Whether it has a colour or a material, as only a visible thing can."""
+        return self.has("colour", "material")
+
+    @property
+    def has_visible_part(self) -> bool:
+        """Whether it is a compound with a thing: "pancake stack"."""
+        return any(token.is_a("noun") and token.visible for token in self.modifiers)
 
 
-def _is_likely(phrase: Phrase, head: Token, modifiers: Sequence[Token], shaped: bool) -> bool:
-    """The less often a word names something visible, the more the phrase has to show it."""
-    word = head.word
-    pointed = word.plural and bool(phrase.determiner or _has_part(modifiers))
-    placed = bool(phrase.determiner) and lookup(phrase.before()).among("spatial", "transitive")
-    marked = shaped or (pointed and word.visible >= SURE / 2) or _is_listed(phrase)
-    marked |= head.among("measure") and _has_part(modifiers)  # "pancake stack"
-    marked |= (phrase.counted or placed) and phrase.after() != "of"
-    verb = word.verb > 5 * word.noun and not (head.lists or word.plural)
-    alone = not (phrase.determiner or modifiers or phrase.start)
-    return word.visible >= (POSSIBLE if marked else SURE) and not (verb and alone)
+IS_VISIBLE: Rules[Candidate, bool] = Rules(False)
 
 
-def _has_part(modifiers: Sequence[Token]) -> bool:
-    return any(token.role == "N" and token.word.visible >= SURE for token in modifiers)
+@IS_VISIBLE.when(False)
+def no_word(it: Candidate) -> object:
+    """a red x, a 4 =>"""
+    return len(it.noun.text) < 2 or not any(map(str.isalpha, it.noun.text))
 
 
-def _is_listed(phrase: Phrase) -> bool:
-    """Whether it stands in a sentence's list beside a sure thing: "a sink, vanity and toilet"."""
-    links = ((phrase.previous, phrase), (phrase.next, phrase.next))
-    heads = (
-        other.head
-        for other, later in links
-        if other and later and later.gap() in (["and"], [",", "and"], [","])
-    )
-    return any(
-        head.word.visible >= SURE and head.word.kind == "thing" and head.lists <= {"thing"}
-        for head in heads
+@IS_VISIBLE.when(False)
+def style(it: Candidate) -> object:
+    """a fox, film grain, golden hour, rim light => fox"""
+    return is_style(it.noun) and not it.noun.among("hanging", "somebody")
+
+
+@IS_VISIBLE.when(True)
+def part_of_a_being(it: Candidate) -> object:
+    """the face of an owl => face; owl"""
+    whole = it.noun.word.kind == "part" and it.phrase.whole()
+    return (
+        whole
+        and whole.head.word.kind == "being"
+        and it.noun.text.startswith(("face", "head", "foot", "mouth"))
     )
 
 
-def _is_distance(phrase: Phrase) -> bool:
-    after = lookup(phrase.after())
-    return phrase.after() in ("away", "behind", "ahead", "high", "deep") or after.among("look")
+@IS_VISIBLE.when(False)
+def amount(it: Candidate) -> object:
+    """a pizza and a slice of bread on top of a pile of books => pizza; bread; books"""
+    solid = it.coloured and it.noun.visible and not it.noun.among("position", "making", "light")
+    return it.noun.among("measure", "position") and it.phrase.whole() and not solid
 
 
-def _is_prop(phrase: Phrase, head: Token, shaped: bool) -> bool:
-    """A camera that someone holds is in the picture; the camera that takes it is not."""
-    rest, before = phrase.words[:-1], lookup(phrase.before())
-    if phrase.framed or (head.among("likeness") and rest and rest[-1].word.kind == "being"):
-        return True  # "a framed photo", "an anime girl figure"
-    if head.word.visible < POSSIBLE or (any(map(is_style, rest)) and not head.in_phrase):
+@IS_VISIBLE.when(True)
+def prop(it: Candidate) -> object:
+    """a woman holding a camera => woman; camera"""
+    return it.noun.among("picture", "making", "light", "medium", "somebody") and IS_PROP(it)
+
+
+@IS_VISIBLE.when(False)
+def making(it: Candidate) -> object:
+    """a fox, pencil, canvas => fox"""
+    return it.noun.among("picture", "making", "light", "medium", "somebody")
+
+
+@IS_VISIBLE.when(False)
+def game(it: Candidate) -> object:
+    """boys playing baseball => boys"""
+    return it.noun.among("game") and it.phrase.before.text == "playing" and not it.phrase.determiner
+
+
+@IS_VISIBLE.when(True)
+def writing(it: Candidate) -> object:
+    """a wall with red text "OPEN" => wall; text: red"""
+    return it.noun.text in ("text", "lettering") and (it.has("colour", "look") or it.phrase.counted)
+
+
+@IS_VISIBLE.when(True)
+def known_compound(it: Candidate) -> object:
+    """a skier near a ski lift => skier; lift: ski"""
+    return it.noun.in_phrase or (it.noun is it.phrase.head and it.phrase.compound)
+
+
+@IS_VISIBLE.when(False)
+def colour(it: Candidate) -> object:
+    """a sky of a deep blue => sky"""
+    return it.noun.among("colour") and not it.noun.among("namesake", "material")
+
+
+@IS_VISIBLE.when(True)
+def given_a_colour(it: Candidate) -> object:
+    """a red sunset => sunset: red"""
+    words = it.phrase.words
+    outlined = any(token.among("colour", "shape") for token in words[:-1])
+    return (
+        it.phrase.counted
+        and outlined
+        and (it.noun.word.visible >= POSSIBLE or words[-2].is_a("adjective"))
+    )
+
+
+@IS_VISIBLE.when(False)
+def distance(it: Candidate) -> object:
+    """a tree ten feet tall => tree"""
+    after = it.phrase.after
+    measured = after.text in ("away", "behind", "ahead", "high", "deep") or after.among("look")
+    return it.noun.among("unit") and it.phrase.determiner and measured and not it.coloured
+
+
+@IS_VISIBLE.when(False)
+def position(it: Candidate) -> object:
+    """a cat in the corner => cat"""
+    owned = it.noun.text == "back" and it.phrase.determiner in _POSSESSIVES
+    ground = it.noun.text == "area" and it.modifiers  # "a grassy area"
+    made = any(
+        t.is_a("noun") and t.visible and not t.lists & {"making"} and t.word.sort != "place"
+        for t in it.modifiers
+    )
+    return it.noun.among("position") and not (
+        owned or ground or made or it.has("colour", "material", "shape")
+    )
+
+
+@IS_VISIBLE.when(False)
+def abstract(it: Candidate) -> object:
+    """a portal to the universe => portal"""
+    return it.noun.among("abstract", "praise") and not (it.coloured and it.noun.visible)
+
+
+@IS_VISIBLE.when(True)
+def name_of_a_thing(it: Candidate) -> object:
+    """An unknown word is a thing if grammar treats it as one. Alone in a tag it is a style.
+
+    thor in a red suit, rhads => thor; suit: red
+    """
+    phrase, before = it.phrase, it.phrase.before
+    if not it.noun.word.is_name or it.noun.word.group == "place":
         return False
-    handled = before.among("transitive") and not before.among("showing")
-    if head.among("picture"):
-        placed = phrase.before() in ("with", "and", "under", "beside", "near") or _is_listed(phrase)
-        shown = placed or (handled and phrase.before() != "taking")
-        solid = any(token.among("shape", "material") for token in rest)
-        return solid or (shown and (phrase.counted or head.word.plural))
-    if phrase.is_compound(head) and not head.in_phrase:
-        return True
-    if phrase.after() in ("of", "about"):
-        return False
-    if head.among("light"):
-        plain = not rest or shaped
-        return head.text == "lights" or (head.text == "light" and phrase.counted and plain)
-    if head.among("medium"):
-        placed = bool(phrase.determiner) or phrase.after() in ("in", "on") or head.word.plural
-        if head.word.kind == "stuff":  # "on white paper", but not "blue ink" as a tag
-            return placed or handled or (phrase.start > 0 and (shaped or phrase.before() == "of"))
-        return placed or handled or shaped or phrase.start > 0
-    used = phrase.before() in ("as", "like", "from", "through", "using")
-    plain = (phrase.counted and not rest) or handled
-    return shaped or (plain and not used) or (phrase.counted and phrase.start == 0)
+    acts = phrase.after.is_a("verb", "participle", "be")
+    shown = before.is_a("of") and at(phrase.sentence, phrase.start - 2).among(
+        "picture", "container"
+    )
+    leads = phrase.start == 0 and phrase.after.text in _COMPANY
+    titled = any(t.is_a("noun") and t.word.kind == "being" for t in phrase.words[-2:-1])
+    pointed = phrase.counted or phrase.determiner in ("the", *_POSSESSIVES)
+    handled = before.among("transitive") or it.coloured or it.has("look")
+    return acts or shown or leads or titled or pointed or handled
 
 
-def _is_treated_as_thing(phrase: Phrase) -> bool:
-    """An unknown word is a thing if grammar treats it as one. Alone in a tag it is a style."""
-    acts = phrase.stop < len(phrase.sentence) and phrase.sentence[phrase.stop].role in "VGB"
-    held = phrase.before() == "of" and lookup(phrase.before(2)).among("picture", "container")
-    handled = lookup(phrase.before()).among("transitive")
-    leads = phrase.start == 0 and phrase.after() in _COMPANY  # "thor in a red suit"
-    titled = any(t.role == "N" and t.word.kind == "being" for t in phrase.words[-2:-1])
-    return acts or held or handled or leads or titled or phrase.determiner in ("the", *_POSSESSIVES)
+@IS_VISIBLE.when(True)
+def named_company(it: Candidate) -> object:
+    """Emma Watson and Tom Hanks at a pub => watson: emma; hanks: tom; pub"""
+    phrase = it.phrase
+    company = phrase.before.text == "with" or (phrase.start == 0 and phrase.after.text == "and")
+    company |= phrase.before.text == "and" and phrase.after.text in _COMPANY
+    return it.noun.word is NAME and company
+
+
+@IS_VISIBLE.when(False)
+def bare_verb(it: Candidate) -> object:
+    """a cat, stand => cat"""
+    word, alone = it.noun.word, not (it.phrase.determiner or it.modifiers or it.phrase.start)
+    return alone and word.verb > 5 * word.noun and not (it.noun.lists or word.plural)
+
+
+@IS_VISIBLE.when(True)
+def mostly_visible(it: Candidate) -> object:
+    """cat, dog => cat; dog"""
+    return it.noun.visible
+
+
+@IS_VISIBLE.when(True)
+def coloured_plural(it: Candidate) -> object:
+    """black letters on an airplane => letters: black; airplane"""
+    return it.coloured and it.noun.word.plural
+
+
+@IS_VISIBLE.when(False)
+def never_visible(it: Candidate) -> object:
+    """a cat with a big idea => cat"""
+    return it.noun.word.visible < POSSIBLE
+
+
+@IS_VISIBLE.when(True)
+def has_a_look(it: Candidate) -> object:
+    """a sail with its oblong boom => sail; boom: oblong"""
+    return it.has("colour", "material", "look") or (
+        it.noun.among("measure") and it.has_visible_part
+    )
+
+
+@IS_VISIBLE.when(True)
+def pointed_at(it: Candidate) -> object:
+    """a cat on the spread => cat; spread"""
+    phrase, word = it.phrase, it.noun.word
+    placed = phrase.determiner and phrase.before.among("spatial", "transitive")
+    plural = word.plural and word.visible >= SURE / 2 and (phrase.determiner or it.has_visible_part)
+    return plural or ((phrase.counted or placed) and not phrase.after.is_a("of"))
+
+
+@IS_VISIBLE.when(True)
+def listed_with_things(it: Candidate) -> object:
+    """a sink, range and toilet => sink; range; toilet"""
+    return it.phrase.is_listed()

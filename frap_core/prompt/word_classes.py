@@ -2,43 +2,25 @@
 
 from __future__ import annotations
 
+from typing import get_args
+
 from .lexicon import SURE
-from .sentences import Token
+from .tokens import Part, Token
 
-OPEN = "?"
-"""The role of a word that is in none of the closed classes."""
-
-_CLOSED = {
-    "determiner": "D",
-    "number": "Q",
-    "preposition": "P",
-    "conjunction": "C",
-    "relative": "W",
-    "pronoun": "I",
-    "be": "B",
-    "verb": "V",
-    "adverb": "R",
-    "other": "X",
-}
-_FIXED = {",": ",", "of": "O", "'s": "S"}
+_FIXED: dict[str, Part] = {",": "comma", "of": "of", "'s": "possessive"}
+_PARTS: tuple[Part, ...] = get_args(Part)
 
 
-def closed_role(token: Token) -> str:
-    """The role, in the letters of `roles`, of a word that can have only one; else `OPEN`."""
+def closed_class(token: Token) -> Part:
+    """The part of speech of a word that can have only one, which `grammar.ini` lists; or "open"."""
     if token.in_phrase and token.among("style", "picture", "medium", "thing", "being"):
-        return "N"
+        return "noun"
     if token.in_phrase and token.among("negator") and token.text != "of":
-        return "P"
+        return "preposition"
     if token.text.isdecimal():
-        return "A" if len(token.text) == 4 else "Q"  # "a red 1967 car"
-    closed = (role for name, role in _CLOSED.items() if name in token.word.lists)
-    return _FIXED.get(token.text) or next(closed, OPEN)
-
-
-def can_be_noun(token: Token) -> bool:
-    """Whether it has a use as a noun. An unknown word may."""
-    word = token.word
-    return word.noun > 0 or not (word.verb or word.adjective or word.adverb)
+        return "adjective" if len(token.text) == 4 else "number"  # "a red 1967 car"
+    closed = (part for part in _PARTS if part in token.word.lists)
+    return _FIXED.get(token.text) or next(closed, "open")
 
 
 def is_adverb(token: Token) -> bool:
@@ -48,7 +30,7 @@ def is_adverb(token: Token) -> bool:
         return token.text.endswith("ly") and token.tag == "RB"
     if "-" in token.text and (word.adjective or word.noun or not word.lists):
         return False  # "rolled-up sleeves"
-    return word.visible < SURE and word.adverb > max(word.noun, word.adjective, word.verb)
+    return not token.visible and word.adverb > max(word.noun, word.adjective, word.verb)
 
 
 def is_participle(token: Token) -> bool:
@@ -67,5 +49,10 @@ def is_adjective(token: Token) -> bool:
     if token.among("colour", "look") and not word.plural:
         return True
     if "-" in token.text and not token.among("thing", "being"):
-        return word.adjective > 0 or word.form in ("ed", "ing") or word.visible < SURE
+        return word.adjective > 0 or word.form in ("ed", "ing") or not token.visible
     return word.adjective * (3 if token.tag.startswith("JJ") else 1) > word.noun
+
+
+def is_mostly_a_thing(token: Token) -> bool:
+    """Whether it is seldom a verb."""
+    return token.visible and token.word.noun > 8 * token.word.verb

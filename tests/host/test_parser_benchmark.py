@@ -1,19 +1,26 @@
-"""The parser meets its goals on the labelled sets, and the scorer counts as it should."""
+"""The parser keeps its scores on the labelled sets, and the scorers count as they should."""
 
 import pytest
 
-from benchmarks import parser
+from benchmarks import parser, parser_rules
 from benchmarks.paper_rule import paper_rule
 from dev import models
+from frap_core.layout import Object, Word
+
+# Just under the figures of docs/prompts.md: object F1, pair F1, and the least of any style.
+GATES = {
+    "parser_held_out": (0.97, 0.96, 0.89),
+    "parser_steer": (0.985, 0.985, 0.96),
+    "parser_dev": (0.99, 0.99, 0.97),
+}
 
 
 @pytest.fixture(scope="module")
 def frap():
-    return parser.frap_parser(models.random_clip("sd15"), "en_core_web_sm")
+    return parser.frap_reader(models.random_clip("sd15"), "en_core_web_sm")
 
 
-def scores(records, parse):
-    rows = [(record, parse(record.prompt)) for record in records]
+def scores(rows):
     return [parser.f1(rows, pairs) for pairs in (False, True)]
 
 
@@ -21,7 +28,29 @@ def test_the_scorer_matches_multisets_and_ignores_optional_words():
     wanted = [("cat", ["red"]), ("cat", []), ("mat", ["old"])]
     record = parser.Record("hard", "", wanted, frozenset(["sitting", "night"]))
     found = [("cat", ["red", "sitting", "old"]), ("mat", []), ("night", ["dark"])]
-    assert scores([record], lambda _: found) == [2 * 2 / (3 + 2), 2 * 1 / (2 + 2)]
+    assert scores([(record, found)]) == [2 * 2 / (3 + 2), 2 * 1 / (2 + 2)]
+
+
+def test_roles_are_scored_on_the_objects_that_were_found():
+    labels = {
+        "man": ("independent", None, 1),
+        "hat": ("belongs", "man", 1),
+        "bags": ("belongs", "man", 2),
+        "missed": ("scene", None, 1),
+    }
+    standings = tuple(parser.Standing(*label) for label in labels.values())
+    record = parser.Record("hard", "", [(noun, []) for noun in labels], standings=standings)
+    man, hat, bags = (Word(noun, (i,)) for i, noun in enumerate(("man", "hat", "bags")))
+    found = [Object(hat), Object(man), Object(bags, role="belongs", owner=1, number=2)]
+    expected = {"objects": 3, "role": 2 / 3, "owner": 1 / 2, "number": 1, "apart": 1 / 3}
+    assert parser.role_scores([(record, found)]) == expected
+
+
+def test_a_rule_is_scored_by_the_errors_that_its_removal_adds():
+    record = parser.Record("hard", "boys playing baseball", [("boys", [])])
+    rows = {row.pop("rule"): row for row in parser_rules.scores([record])}
+    assert rows["visibility.game"] == {"answered": 1, "changed": 1, "errors": 1}
+    assert rows["props.lamp"] == {"answered": 0, "changed": 0, "errors": 0}
 
 
 def test_the_papers_rule_takes_every_noun():
@@ -30,15 +59,17 @@ def test_the_papers_rule_takes_every_noun():
 
 
 @pytest.mark.parametrize("file", parser.SETS, ids=lambda file: file.stem)
-def test_f1_is_at_least_088_overall_and_080_in_each_style(frap, file):
-    records = list(parser.records(file))
-    parse = {record.prompt: frap(record.prompt) for record in records}.get
-    assert min(scores(records, parse)) >= 0.88
-    for style in {record.style for record in records}:
-        assert min(scores([r for r in records if r.style == style], parse)) >= 0.80
+def test_a_set_keeps_its_scores(frap, file):
+    found = [(record, frap(record.prompt)) for record in parser.records(file)]
+    rows = [(record, parser.words(objects)) for record, objects in found]
+    least_objects, least_pairs, least = GATES[file.stem]
+    objects, pairs = scores(rows)
+    assert objects >= least_objects and pairs >= least_pairs
+    for style in {record.style for record, _ in rows}:
+        assert min(scores([row for row in rows if row[0].style == style])) >= least, style
 
 
 @pytest.mark.parametrize("file", parser.LISTS, ids=lambda file: file.stem)
 def test_template_prompts_are_read_exactly(frap, file):
-    records = list(parser.records(file))
-    assert len(records) >= 100 and scores(records, frap) == [1, 1]
+    rows = [(record, parser.words(frap(record.prompt))) for record in parser.records(file)]
+    assert len(rows) >= 100 and scores(rows) == [1, 1]

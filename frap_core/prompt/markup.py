@@ -1,0 +1,115 @@
+"""Find the text that is no part of the description: other programs' syntax, and lettering."""
+
+from __future__ import annotations
+
+import bisect
+import re
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import NamedTuple
+
+from .lexicon import lookup
+from .syntax import Prompt
+
+SILENT, COMMA, STOP, REFUSED = "", ",", ".", "refused"
+"""What a stretch reads as. One that is refused reads as a stop, and its words are never boosted."""
+
+_LINE = r"(?:(?!\\n)[^\n\r])"
+_ITEM = r"[^,.;\n\r\\]{1,60}"
+_SETTINGS = (
+    r"\b(?:Steps?|Sampler|CFG scale|Seed|Model hash|Clip skip): ?\w[^,\n]{0,30}, ?[\w ]{1,20}:"
+)
+_AVOID = r"(?:avoid(?:ing)?|exclude|omit|do(?: not|n['\u2019]?t) (?:include|show|add|draw))\b"
+
+
+class Markup(NamedTuple):
+    """A kind of markup. Where the pattern has a group, only that is meant."""
+
+    name: str
+    pattern: str
+    reads_as: str
+
+
+MARKUP = (
+    Markup("JSON key", r'"[\w -]{1,40}"\s{0,4}:', STOP),
+    Markup("link", r"https?://[^\s>]*", STOP),
+    Markup("wildcard file", r"__[\w/-]{1,80}__", COMMA),
+    Markup("parameter", r"(?<!\S)--[a-z]+(?: [\d:.]+| raw)?", STOP),
+    Markup("artist tag", r"(?<![^\s,(\[{])(?:(?:artist|copyright|style) ?:|@)[^,.()\n]*", COMMA),
+    Markup("character tag", r"\bcharacter:", COMMA),
+    Markup("schedule", r"\[[^\[\]:|\n]{1,80}([:|])(?=[^\W\d][^\[\]\n]{0,80}\])", "/"),
+    Markup("bare weight", r"(?<!\d)::? ?-?\d*\.\d+|(?<!\d)::? ?\d+(?=[\]),]|\s*$)", SILENT),
+    Markup("initial", r"(?-i:(?<= )[A-Z]\.(?= [A-Z]))", SILENT),
+    Markup("spaced hyphen", r"(?<=[a-z]) - (?:like\b|(?=[a-z]+(?:ed|ing)\b))", SILENT),
+    Markup("short for without", r"\bw/o(?:ut)?\b", "without"),
+    Markup("settings line", rf"{_SETTINGS}{_LINE}*", STOP),
+    Markup(
+        "negative section",
+        r"(?<![\"\w])(?:negative(?:[ _]prompts?)?|undesired content)\**\s?[:\uff1a]"
+        rf"(?s:(?!\n(?:positive|prompt)\b|{_SETTINGS}).)*",
+        REFUSED,
+    ),
+    Markup(
+        "negative in JSON",
+        r'"(?:negative\w{0,12}(?: prompt)?|avoid|exclude)"\s{0,4}:\s*(?:"[^"]*"?|\[[^\]]*\]?)',
+        REFUSED,
+    ),
+    Markup("negative parameter", r"(?<!\S)--no (?:(?! --).)*", REFUSED),
+    Markup("avoided sentence", rf"(?:(?<=[.!]\s)|(?<=\n)){_AVOID}(?:(?!\.){_LINE})*", REFUSED),
+    Markup(
+        "avoided list",
+        rf"(?:^|(?<=[,;(])) ?{_AVOID}(?:{_ITEM}(?:,{_ITEM}){{0,6}},? (?:and|or) )?{_ITEM}",
+        REFUSED,
+    ),
+)
+"""Where two kinds overlap, the later wins."""
+
+_PATTERNS = [(re.compile(kind.pattern, re.IGNORECASE), kind.reads_as) for kind in MARKUP]
+_GLOSS = re.compile(r"\\\([^()]{1,40}\\\)")
+_QUOTATION = re.compile(
+    r'"([^"]{0,400})"|\u201c([^\u201c\u201d]{0,400})\u201d'
+    r"|(?<!\w)['\u2018]((?:[^'\u2018\u2019\n]|(?<=\w)['\u2019](?=\w)){1,120})['\u2019](?!\w)"
+)
+_LONGEST_LETTERING = 12
+
+
+def markup(prompt: Prompt) -> dict[int, str]:
+    """For each piece that is markup, what it reads as."""
+    text = "".join(piece.text for piece in prompt.pieces)
+    starts = [0, *accumulate(len(piece.text) for piece in prompt.pieces)]
+    found: dict[int, str] = {}
+    for (start, stop), reads_as in _stretches(text):
+        pieces = range(bisect.bisect_left(starts, start), bisect.bisect_left(starts, stop))
+        found |= dict.fromkeys(pieces, REFUSED if reads_as == REFUSED else SILENT)
+        found |= dict.fromkeys(pieces[:1], reads_as)
+    return found
+
+
+def _stretches(text: str) -> Iterator[tuple[tuple[int, int], str]]:
+    for match in _QUOTATION.finditer(text):
+        if _is_lettering(match):
+            yield match.span(), COMMA if match[0][-2] in ",.!" else SILENT
+    for match in _GLOSS.finditer(text):  # the end of "bow \(weapon\)" names nothing new
+        if not _has(match[0], "determiner", "be", "colour"):
+            yield match.span(), COMMA
+    for pattern, reads_as in _PATTERNS:
+        yield from (
+            (match.span(match.lastindex or 0), reads_as) for match in pattern.finditer(text)
+        )
+
+
+def _is_lettering(quotation: re.Match[str]) -> bool:
+    """Quoted words are to be written in the picture, unless the quotes hold the prompt itself."""
+    before = quotation.string[max(quotation.start() - 30, 0) : quotation.start()]
+    after = quotation.string[quotation.end() : quotation.end() + 12].partition('"')[0]
+    if re.search(r'(?:^|[\n{\[]|["\u201d\]}],|(?<!text)":)\s*$', before):
+        return after.startswith(" ") and _has(after, "lettering")
+    if _has(" ".join(before.split()[-3:]) + after, "lettering"):
+        return True
+    words = quotation[0][1:-1]
+    stressed = words.islower() and re.search(r"\b(?:an?|the|of) $|: ?$", before)
+    return len(words.split()) <= _LONGEST_LETTERING and not stressed
+
+
+def _has(text: str, *lists: str) -> bool:
+    return any(lookup(word).among(*lists) for word in re.findall("[a-z]+", text.lower()))
