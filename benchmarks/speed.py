@@ -141,6 +141,7 @@ def _device() -> torch.device:
 
 
 def _cpu_time(pid: int) -> float:
+    """A busy machine sways it less than the clock on the wall."""
     return sum(psutil.Process(pid).cpu_times()[:2])
 
 
@@ -193,7 +194,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             print(json.dumps(rows[-1]), file=sys.stderr, flush=True)
     case = ("measure", "family", "through", "steps", "batch", "tokens")
     columns = {key: (key.capitalize(), "{}") for key in case}
-    columns["plain"] = "Plain (s, GB or blocks)", "{:.3g}"
+    columns["plain"] = "Plain (s, GB or blocks)", "{:.4g}"
     columns |= {name: (name, "{:.2f}") for name in options.methods if name != "plain"}
     rows.sort(key=lambda row: row["measure"], reverse=True)
     print(json.dumps(rows) if options.json else markdown(rows, columns))

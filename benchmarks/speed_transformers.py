@@ -25,6 +25,7 @@ BLOCKS = {
 """A released checkpoint's blocks of each kind."""
 PRICED, PRICING_STEPS = "fast_weights", 4
 """The first step is read, the second read and biased, and the last is plain."""
+PRICING_RUNS = 2
 
 
 def build(name: str, blocks: Sequence[int], real_width: bool, dtype: torch.dtype) -> Any:
@@ -90,7 +91,8 @@ def _measure_blocks(
 
     def timed() -> None:
         readings.append(watch.reading())
-        frap(PRICING_STEPS)
+        for _ in range(PRICING_RUNS):
+            frap(PRICING_STEPS)
         readings.append(watch.reading())
 
     with composed.logged(model, watch) as frap_log:

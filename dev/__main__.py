@@ -3,6 +3,7 @@
   setup                  get ComfyUI, the requirements and spaCy's model
   demo [--help]          draw a prompt with and without FRAP in a real ComfyUI server
   test [PYTEST ARGS]     run the tests
+  test --quick           run the core's tests and the nodes' identities, in under two minutes
   lint                   run ruff and mypy
 
 ComfyUI is COMFYUI_DIR, else the one that this pack is installed in, else a copy in .cache/.
@@ -18,6 +19,7 @@ from . import environment
 from .host import ROOT
 
 MODULES = {"demo": "dev.demo", "test": "pytest", "lint": "dev.lint"}
+QUICK = ("tests/core", "tests/host/test_identities.py", "tests/host/test_bad_input.py")
 
 
 def main(command: str = "--help", *arguments: str) -> int:
@@ -31,6 +33,8 @@ def main(command: str = "--help", *arguments: str) -> int:
     if command == "setup":
         print(f"Ready: {environment.PYTHON}")
         return 0
+    if command == "test" and "--quick" in arguments:
+        arguments = (*QUICK, *(argument for argument in arguments if argument != "--quick"))
     threads = {"OMP_NUM_THREADS": "1"} if command == "test" else {}  # the test models are tiny
     line = [str(environment.PYTHON), "-m", MODULES[command], *arguments]
     return subprocess.call(line, cwd=ROOT, env=threads | dict(os.environ))
