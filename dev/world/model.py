@@ -41,13 +41,13 @@ FLUX: dict[str, Any] = {
     "context_in_dim": 512,
     "vec_in_dim": None,  # CLIP's pooled output is not read
     "guidance_embed": False,
-    "hidden_size": 72,
-    "num_heads": 3,
+    "hidden_size": 96,
+    "num_heads": 6,
     "mlp_ratio": 2.0,
     "depth": 2,
-    "depth_single_blocks": 3,
-    "axes_dim": [8, 8, 8],
-    "theta": 100,
+    "depth_single_blocks": 2,
+    "axes_dim": [8, 4, 4],
+    "theta": 6,
     "qkv_bias": True,
 }
 

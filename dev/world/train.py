@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 PLANS = {
     "clip": Plan(steps=700, cooldown=400, rate=1e-2),
-    "world": Plan(steps=9000, cooldown=3000, rate=5e-3),
-    "world_held_out": Plan(steps=9000, cooldown=3000, rate=5e-3, seed=1),
-    "flux": Plan(steps=12000, cooldown=4000, rate=5e-3),
+    "world": Plan(steps=3000, cooldown=1000, rate=5e-3),
+    "world_held_out": Plan(steps=3000, cooldown=1000, rate=5e-3, seed=1),
+    "flux": Plan(steps=7000, cooldown=2500, rate=5e-3),
 }
 BATCH = 32
 CAPTIONS = 6144
@@ -34,6 +34,7 @@ UNCAPTIONED = 0.1  # of a UNet's pictures, for classifier-free guidance
 
 SETTLING, SPREAD = 1.7, 0.7  # the log-normal of noise over ink at which a scene is decided
 ANY_LEVEL = 0.15  # of pictures take their noise level evenly from the whole schedule
+NEIGHBOURS = ((-1, 0), (1, 0), (0, -1), (0, 1))
 MEMORY = 0.7  # of each word, in the next token's embedding
 
 
@@ -127,14 +128,31 @@ def train_denoiser(name: str, plan: Plan, folder: Path) -> None:
 
 @torch.no_grad()
 def _prepare_flux(network: nn.Module) -> None:
-    """Start with T5's small outputs at unit size, and with attention that can be sharp."""
+    """Start with T5's small outputs at unit size, and with heads that see neighbouring patches."""
     network.get_parameter("txt_in.weight").mul_(5)
+    unturned = model.FLUX["axes_dim"][0]  # the channels of a head that RoPE leaves alone
     for name, parameter in network.named_parameters():
         if "query_norm" in name or "key_norm" in name:
-            parameter.fill_(1.3)
-    for module in network.modules():
+            parameter[:unturned], parameter[unturned:] = 1.3, 2.5
+    for name, module in network.named_modules():
         if isinstance(module, nn.LayerNorm):  # autograd needs the input, which Flux overwrites
             module.register_forward_pre_hook(lambda _, inputs: inputs[0].clone())
+        elif name.endswith(("qkv", "linear1")):
+            _aim_heads(module, NEIGHBOURS * ("txt_attn" not in name))
+
+
+def _aim_heads(qkv: nn.Module, offsets: tuple[tuple[int, int], ...]) -> None:
+    """Point a head at each offset, as a convolution does. Flux is slow to find this by itself."""
+    width, heads, (unturned, turned, _) = (
+        model.FLUX[key] for key in ("hidden_size", "num_heads", "axes_dim")
+    )
+    weight, bias = (p[: 2 * width].unflatten(0, (2, heads, -1)) for p in qkv.parameters())
+    weight[:, :, unturned:] *= 0.2
+    speeds = model.FLUX["theta"] ** -(torch.arange(0, turned, 2) / turned)
+    for head, offset in enumerate(offsets):
+        angles = torch.tensor([(0, 0), offset])[..., None] * -speeds  # (query or key, axis, pair)
+        bias[:, head, unturned:] = 2 * torch.stack([angles.cos(), angles.sin()], -1).flatten(1)
+        weight[:, head, :unturned] *= 0.5
 
 
 def main() -> None:
