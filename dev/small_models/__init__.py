@@ -12,6 +12,8 @@ from .revision import SmallRevisionLoader
 
 sys.path.append(str(Path(__file__).resolve().parents[2]))  # last, so that ComfyUI's nodes.py wins
 
+TRAINED = ("shapes", "world", "world_held_out", "trained_flux")  # "flux" has random weights
+
 
 class SmallModelLoader(io.ComfyNode):
     @classmethod
@@ -22,10 +24,10 @@ class SmallModelLoader(io.ComfyNode):
             node_id="SmallModelLoader",
             display_name="Load Small Model",
             category="FRAP/development",
-            description="The trained shapes model, or a real architecture with random weights. "
+            description="A small trained model, or a real architecture with random weights. "
             "The sizes apply to the random UNets.",
             inputs=[
-                io.Combo.Input("name", options=["shapes", "sd15", "sd2", "sdxl", *TRANSFORMERS]),
+                io.Combo.Input("name", options=[*TRAINED, "sd15", "sd2", "sdxl", *TRANSFORMERS]),
                 io.Int.Input("width", default=32, min=32, max=320, step=32),
                 io.Int.Input("text_width", default=64, min=16, max=2048, step=16),
                 io.Int.Input("depth", default=2, min=1, max=10),
@@ -35,10 +37,10 @@ class SmallModelLoader(io.ComfyNode):
 
     @classmethod
     def execute(cls, name: Any, width: int, text_width: int, depth: int) -> io.NodeOutput:
-        if name == "shapes":
-            from dev.shapes.model import load
+        if name in TRAINED:
+            from dev.trained import MODELS
 
-            return io.NodeOutput(*load())
+            return io.NodeOutput(*MODELS[name.removeprefix("trained_")].load())
         from dev import models, transformers, vae
 
         if name in transformers.TRANSFORMERS:

@@ -21,10 +21,11 @@ from . import model, pictures, scenes
 if TYPE_CHECKING:
     from comfy.model_base import BaseModel
 
+# The UNets stop early: longer training removes the faults that they are there to show.
 PLANS = {
     "clip": Plan(steps=700, cooldown=400, rate=1e-2),
-    "world": Plan(steps=3000, cooldown=1000, rate=5e-3),
-    "world_held_out": Plan(steps=3000, cooldown=1000, rate=5e-3, seed=1),
+    "world": Plan(steps=2000, cooldown=1, rate=5e-3),
+    "world_held_out": Plan(steps=2000, cooldown=1, rate=5e-3, seed=1),
     "flux": Plan(steps=7000, cooldown=2500, rate=5e-3),
 }
 BATCH = 32
@@ -163,7 +164,9 @@ def main() -> None:
     arguments = parser.parse_args()
     plan = PLANS[arguments.name]
     if arguments.steps:
-        plan = dataclasses.replace(plan, steps=arguments.steps, cooldown=arguments.steps // 3 + 1)
+        plan = dataclasses.replace(
+            plan, steps=arguments.steps, cooldown=min(plan.cooldown, arguments.steps)
+        )
     torch.manual_seed(plan.seed)
     torch.set_flush_denormal(True)
     if arguments.name == "clip":
