@@ -72,12 +72,14 @@ class Context:
         token, link = self.token, 1
         while link < 3 and self.at(link).is_a("conjunction", "comma"):
             link += 1
-        link += self.at(link).is_a("adverb")
+        link += self.at(link).is_a("adverb") or (link > 1 and is_adverb(self.at(link)))
         after, goes_on = self.at(link), self.is_content(link + 1)
         if link == 1 or not self.is_content(link):
             return False
         if token.among("colour", "material") and after.among("colour", "material"):
             return goes_on or self.at(link + 1).is_a("conjunction", "comma")
+        if self.before.among("colour") and token.among("thing", "shape", "namesake"):
+            return False  # "a blue cross, dark style"
         if token.among("namesake") and not (after.among("colour", "look") or goes_on):
             return False  # "grilled salmon, garnished with dill"
         plain = not token.visible or token.among("look", "colour")

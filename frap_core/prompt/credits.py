@@ -6,7 +6,7 @@ from .lexicon import listed
 from .phrases import Phrase
 from .rules import Rules
 from .style import is_style
-from .tokens import Sentence, Token, at
+from .tokens import EDGE, Sentence, Token, at
 
 IS_CREDIT: Rules[Phrase, bool] = Rules(False)
 
@@ -57,7 +57,15 @@ def artist(phrase: Phrase) -> object:
     credited = (
         first.is_a("edge", "comma", "conjunction") or is_style(first) or first.among("credit")
     )
-    return credited or any(token.word.is_name for token in phrase.words)
+    return credited or any(token.word.is_name and not is_style(token) for token in phrase.words)
+
+
+@IS_CREDIT.when(True)
+def named_style(phrase: Phrase) -> object:
+    """Tim Walker and Ann Lee style photo of a fox => fox"""
+    rest = phrase.sentence[phrase.stop - 1 : phrase.stop + 12]
+    end = next((t for t in rest if not (t.word.is_name or t.is_a("conjunction"))), EDGE)
+    return phrase.head.word.is_name and end.text == "style"
 
 
 @IS_CREDIT.when(True)
@@ -65,6 +73,8 @@ def comparison(phrase: Phrase) -> object:
     """A fox. The image looks like a page from an album. => fox"""
     if phrase.before.text not in ("like", "as", "for", "from"):
         return False
+    if phrase.before.text == "like" and phrase.previous and phrase.follows("like"):
+        return False  # "elements like torn banners"
     opening = phrase.sentence[: min(phrase.start, 6)]
     ends = (i for i, t in enumerate(opening) if t.is_a("verb", "be", "preposition", "of"))
     verb = at(opening, i := next(ends, 0))

@@ -27,7 +27,7 @@ _ENDINGS = {
 _NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
 _NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit", "somebody", "artwork"}
 SORTS = ("garment", "part", "person", "animal", "place", "building", "furniture", "vehicle")
-SORTS += ("component", "air")
+SORTS += ("component", "surroundings", "carried", "item")
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
 HEADCOUNT = re.compile(r"(\d+)(girl|boy|man|men|woman|women|other)s?")
 
@@ -156,7 +156,8 @@ def lookup(word: str) -> Lexeme:
         group = "person" if word[0].isdigit() else noun.group if noun.kind == "being" else ""
         noun, known = _Row(noun=max(noun.noun, 10), visible=100, kind="being", group=group), True
     elif "thing" in lists or "namesake" in lists:
-        noun = noun._replace(noun=max(noun.noun, 10), visible=100, kind=noun.kind or "thing")
+        kind, group = ("", "") if noun.kind == "being" else (noun.kind, noun.group)  # "letter"
+        noun = _Row(noun=max(noun.noun, 10), visible=100, kind=kind or "thing", group=group)
     elif not known and " " not in word and (head := _compound_head(word)):
         return dataclasses.replace(head, lists=frozenset(), guessed="-" not in word)
     inflected = "s" if word.endswith("s") else "ing" if word.endswith("ing") else "ed"
@@ -169,11 +170,15 @@ def lookup(word: str) -> Lexeme:
         kind=noun.kind,
         group=noun.group,
         sorts=_sorts(word),
-        plural=singular.noun > 0 or "plural" in lists or word.endswith("children"),
+        plural=singular.noun > 0 or "plural" in lists or _is_listed_plural(word),
         form=inflected if verb.verb > own.verb else "base",
         known=known,
         lists=lists,
     )
+
+
+def _is_listed_plural(word: str) -> bool:
+    return word.endswith("s") and not listed(word[:-1]).isdisjoint(("thing", "being"))
 
 
 def _compound_head(word: str) -> Lexeme | None:

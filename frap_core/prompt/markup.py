@@ -67,7 +67,7 @@ MARKUP = (
 _PATTERNS = [(re.compile(kind.pattern, re.IGNORECASE), kind.reads_as) for kind in MARKUP]
 _GLOSS = re.compile(r"\\\([^()]{1,40}\\\)")
 _QUOTATION = re.compile(
-    r'"([^"]{0,400})"|\u201c([^\u201c\u201d]{0,400})\u201d'
+    r'(?<![A-Za-z0-9])"(?=\S)[^"]{1,400}(?<=\S)"(?![A-Za-z0-9])|\u201c[^\u201c\u201d]{0,400}\u201d'
     r"|(?<!\w)['\u2018]((?:[^'\u2018\u2019\n]|(?<=\w)['\u2019](?=\w)){1,120})['\u2019](?!\w)"
 )
 _LONGEST_LETTERING = 12
@@ -103,7 +103,10 @@ def _is_lettering(quotation: re.Match[str]) -> bool:
     before = quotation.string[max(quotation.start() - 30, 0) : quotation.start()]
     after = quotation.string[quotation.end() : quotation.end() + 12].partition('"')[0]
     if re.search(r'(?:^|[\n{\[]|["\u201d\]}],|(?<!text)":)\s*$', before):
-        return after.startswith(" ") and _has(after, "lettering")
+        listed = (
+            before.rstrip().endswith(":") and "\n" in before[-2:] and not quotation[0].islower()
+        )
+        return listed or (after.startswith(" ") and _has(after, "lettering"))
     if _has(" ".join(before.split()[-3:]) + after, "lettering"):
         return True
     words = quotation[0][1:-1]

@@ -32,11 +32,13 @@ LINKS = {
     "below": r"below|under|beneath|underneath|bottom of",
     "before": r"front of|against|outside( of)?",
     "near": r"(next|close|adjacent) to|side of|near|beside|by|behind|between|alongside|opposite"
-    r"|versus|vs|towards?|(looks?|looking|stares?|staring) at|(chas|fac|watch|fight)(ing|es|s)",
+    r"|past|versus|vs|towards?|(looks?|looking|stares?|staring) at|(chas|fac|watch|fight)(ing|es|s)",
     "holds": r"(hold|wear|wield|eat|drink|play|clutch|sport)(s|ing)?|carr(y|ies|ying)|rid(es?|ing)"
     r"|hug(s|ging)?|grip(s|ping)?|driv(es|ing)|us(es|ing)|pet(s|ting)|cradl(es|ing)",
-    "with": r"with|has|have|having|featur(es|ing)|includ(es|ing)|contain(s|ing)",
-    "in": r"in|inside( of)?|within|into|through|among|amongst|amidst|amid|at|from|around|across",
+    "with": r"with|made( out)? (of|from)|has|have|having"
+    r"|featur(es|ing)|includ(es|ing)|contain(s|ing)",
+    "in": r"in|inside( of)?|within|into",
+    "at": r"at|through|among|amongst|amidst|amid|from|around|across|along|for|where",
     "on": r"on|onto|upon",
     "is": r"as|like|(combined|mixed|crossed|merged) with|(is|was)(?= an?$)",
     "and": r"and|or|&|plus|while|but",
@@ -64,11 +66,12 @@ class Mention:
     link: str = "opens"
     """A key of `LINKS`, "acts" for any other verb, or "opens" if first in its tag or sentence."""
     article: str = ""
-    """One of "a" (or a number), "the", "his", "another" and ""."""
+    """One of "a", "number", "the", "his", "another" and ""."""
     number: int | None = None
     plural: bool = False
     sex: str = ""
     colours: frozenset[str] = frozenset()
+    generic: bool = False
     acts: bool = False
     """Whether a verb follows it."""
     far: bool = False
@@ -107,7 +110,7 @@ def follow(previous: Mention | None, mention: Mention) -> Mention:
     if previous:
         previous.next = mention
         mention.link = "acts" if mention.link == "opens" else mention.link
-    elif mention.link not in ("holds", "with", "in", "on"):
+    elif mention.link not in ("holds", "with", "in", "at", "on"):
         mention.link = "opens"
     return mention
 
@@ -125,8 +128,13 @@ def _mention(entry: Entry, before: Sentence, head: Token, after: Sentence, first
         name=head.text.removesuffix("s") if head.word.plural else head.text,
         sort=_sort(head, phrase),
         family=head.word.group,
-        link=links[-1] if links else "opens",
-        article=articles[-1] if articles else "a" if counted or gap.endswith(" of") else "",
+        link="acts"
+        if articles and _ends_in_a_verb(before[:start])
+        else links[-1]
+        if links
+        else "opens",
+        generic="generic" in head.word.sorts,
+        article=articles[-1] if articles else "number" if counted else "a" * gap.endswith(" of"),
         number=_number(before[:start], phrase, head),
         plural=head.word.plural,
         sex=_sex([*phrase, head]),
@@ -139,6 +147,12 @@ def _mention(entry: Entry, before: Sentence, head: Token, after: Sentence, first
 
 def _text(tokens: Sentence) -> str:
     return " ".join(token.text for token in tokens)
+
+
+def _ends_in_a_verb(gap: Sentence) -> bool:
+    """Whether "and" only joins two verbs: "sits and opens (the bag)"."""
+    joined = len(gap) > 1 and gap[-2].text in ("and", ",")
+    return joined and gap[-1].word.verb > 0 and not _LINK.fullmatch(gap[-1].text)
 
 
 def _own_words(after: Sentence) -> Sentence:
@@ -177,12 +191,17 @@ def _number(gap: Sentence, phrase: Sentence, head: Token) -> int | None:
     if headcount := HEADCOUNT.fullmatch(head.text):
         return int(headcount[1][:4]) or None
     texts = [token.text for token in phrase]
-    singular = bool(texts) and texts[0] in ("a", "an") and not {"few", "dozen"} & set(texts)
+    singular = texts[:1] in (["a"], ["an"]) and not {"few", "dozen"} & set(texts)
+    singular &= not (head.word.plural and head.text.endswith("s"))
     if "crowd" in head.word.sorts:
         return None
     if singular or not (head.word.plural or "paired" in head.word.sorts):
         stuff = "mass" in head.word.sorts or head.word.kind == "stuff" or head.word.group == "drink"
-        return 1 if singular or (head.word.known and not stuff) else None
+        return (
+            1
+            if singular or not (stuff or (head.word.is_name and head.text.endswith("s")))
+            else None
+        )
     for text in reversed(texts):
         if text in _COUNTS or (text.isdecimal() and len(text) < 3):
             return _COUNTS.get(text) or int(text) or None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
@@ -34,6 +34,7 @@ def find_objects(
     prompt: Prompt,
     sentences: Sequence[Sentence],
     unwanted: set[Term],
+    markup: Container[int],
     model: str | None,
     folders: tuple[Path, ...] = (),
 ) -> tuple[list[Entry], list[str]]:
@@ -52,7 +53,9 @@ def find_objects(
         Entry(one.noun.term, tuple(sorted({token.term for token in one.modifiers} - unwanted)))
         for one in _main_first(prompt, found)
     ]
-    scripts = any(is_other_script(prompt.spell(word)) for word in prompt.words)
+    scripts = any(
+        is_other_script(prompt.spell(word)) for word in prompt.words if word.start not in markup
+    )
     return entries, [NOT_ENGLISH] if scripts or len(readable) < len(sentences) else []
 
 
@@ -101,6 +104,10 @@ def _unlisted_subject(things: list[Candidate], others: list[Phrase]) -> Candidat
     tags = [one for one in names if is_name_tag(one.phrase.sentence)]
     tags = [one for one in tags if not early or one.noun.term < early]
     solo = any(phrase.head.text == "solo" for phrase in others)
+    sorts = {one.noun.word.sort for one in things}
+    solo |= (
+        "person" not in sorts and "part" in sorts and any(p.head.text == "quality" for p in others)
+    )
     if solo or any(HEADCOUNT.fullmatch(one.noun.text) for one in things):
         return next(iter(tags), None)
     if not things:

@@ -151,11 +151,8 @@ def around_a_number(s: Seam) -> object:
 def after_the_picture(s: Seam) -> object:
     """wolf portrait snowy forest => wolf; forest: snowy"""
     ends = (s.noun.among("picture", "artwork") or s.noun.text == "style") and not is_style(s.token)
-    return (
-        ends
-        and s.first is not s.noun
-        and (s.before.word.kind == "being" or not s.first.is_a("determiner"))
-    )
+    whole = s.before.word.sort in ("person", "animal", "building", "place")
+    return ends and s.first is not s.noun and (whole or not s.first.is_a("determiner"))
 
 
 @COMMA_MISSING.when(True)

@@ -40,7 +40,9 @@ def somebody(it: Candidate) -> object:
         token.word.sort in ("person", "animal") for token in rest if not token.among("colour")
     )
     busy = phrase.after.is_a("participle") or phrase.after.text in ("with", "in")
-    plain = not any(is_style(token) for token in rest if token.text not in ("cartoon", "anime"))
+    plain = not any(
+        is_style(token) for token in rest[-1:] if token.text not in ("cartoon", "anime")
+    )
     return human or (plain and (phrase.counted or busy) and phrase.before.text not in ("by", "has"))
 
 

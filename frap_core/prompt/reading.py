@@ -81,13 +81,15 @@ def read(
     refused = negated(parts) | {w for w in prompt.words if marked.get(w.start) == REFUSED}
     unwanted = refused | {word for word in prompt.words if prompt.weight(word) <= TURNED_DOWN}
     if listed is None:
-        automatic, notes = find_objects(prompt, parts, unwanted, language_model, tuple(folders))
+        automatic, notes = find_objects(
+            prompt, parts, unwanted, marked, language_model, tuple(folders)
+        )
         edited = Edited(_encoded(automatic, alignment), names, alignment.positions)
     else:
         typed, notes = read_list(listed, names), []
         _check_encoded(typed, alignment, names)
         edited = Edited(typed, names, alignment.positions)
-        automatic = find_objects(prompt, parts, unwanted, None)[0] if typed or edits else []
+        automatic = find_objects(prompt, parts, unwanted, marked, None)[0] if typed or edits else []
     skipped = [line for line in edits if not edited.apply(line)]
     entries = edited.entries
     if not entries and not notes:

@@ -19,6 +19,7 @@ from .syntax import MANY, Entry, Prompt
 from .tokens import Sentence
 
 _APART = ("and", "near", "before", "left", "right", "above", "below")
+_NEW = ("a", "number", "another")
 _SIDES: dict[str, Side] = {
     **{"left": "left", "right": "right", "above": "above", "below": "below"},
     "on": "above",
@@ -71,7 +72,10 @@ class Cast:
         self.first = found[0]
         self.headcounts = [self.cases[m] for m in found if HEADCOUNT.fullmatch(m.name)]
         self.has_person = any(m.sort == "person" for m in found)
-        self.has_body = any(m.is_being or (m.sort == "part" and not m.article) for m in found)
+        bare = [mention.sort for mention in found if not mention.article]
+        self.has_body = (
+            any(m.is_being for m in found) or "part" in bare or bare.count("garment") > 1
+        )
 
 
 class Verdict(NamedTuple):
@@ -79,6 +83,8 @@ class Verdict(NamedTuple):
 
     role: Role
     owner: Callable[[Case], Case | None] = lambda case: None
+    counted: bool = True
+    """False leaves an independent object uncounted, so that it is given no place."""
 
 
 def _only(cases: Sequence[Case]) -> Case | None:
@@ -86,6 +92,7 @@ def _only(cases: Sequence[Case]) -> Case | None:
 
 
 INDEPENDENT, SCENE, UNCLEAR = Verdict("independent"), Verdict("scene"), Verdict("belongs")
+FREE = Verdict("independent", counted=False)
 OF_HOST = Verdict("belongs", lambda case: case.host)
 OF_BEING = Verdict(
     "belongs", lambda case: case.being or (case.host if case.link == "holds" else None)
@@ -96,7 +103,10 @@ ROLE: Rules[Case, Verdict] = Rules(INDEPENDENT)
 
 def _is_tag(case: Case) -> bool:
     """Whether it is a bare tag in a prompt about a person."""
-    return not case.it.article and case.link in ("opens", "comma") and case.cast.has_person
+    it = case.it
+    bare = not it.article or (it.article == "number" and not case.cast.first.article)
+    joined = it.next and it.next.link == "and" and it.next.article
+    return bare and case.link in ("opens", "comma") and case.cast.has_person and not joined
 
 
 @ROLE.when(Verdict("belongs", lambda case: case.twin))
@@ -149,35 +159,59 @@ def owner_of_the_last(case: Case) -> object:
 @ROLE.when(SCENE)
 def place(case: Case) -> object:
     """a cat in a kitchen => cat; kitchen [scene]"""
-    return case.it.sort == "place" and not (case.host and case.link == "of" and not case.it.article)
+    it = case.it
+    owned = case.link in ("with", "holds") or (case.link == "of" and not it.article)
+    return it.sort == "place" and not (owned and case.host and case.host.it is it.previous)
 
 
 @ROLE.when(SCENE)
 def surface(case: Case) -> object:
     """a cup on a table => cup [above table]; table [scene]"""
-    under = case.link in ("on", "in") and not case.it.acts
+    under = case.link in ("on", "in", "at") and not case.it.acts
     return case.it.sort == "furniture" and (under or _is_tag(case))
 
 
 @ROLE.when(SCENE)
 def backdrop(case: Case) -> object:
     """a car in front of a castle => car; castle [scene]"""
-    settings = case.link in ("in", "on", "before") or (case.it.plural and case.host)
+    settings = case.link in ("in", "at", "on", "before") or (case.it.plural and case.host)
     return case.it.sort == "building" and (settings or _is_tag(case))
 
 
+@ROLE.when(OF_BEING)
+def linked_to_nothing(case: Case) -> object:
+    """A cat. It is covered in paint. => cat; paint [of cat, many]"""
+    linked = case.link == "with" or (case.link == "in" and case.it is not case.cast.first)
+    return linked and not (case.it.previous or case.it.is_being)
+
+
+@ROLE.when(SCENE)
+def surroundings(case: Case) -> object:
+    """a ship among rocks, smoke => ship; rocks [scene, many]; smoke [scene, many]"""
+    it = case.it
+    owned = (case.link in ("with", "holds", "of", "'s") and case.host) or it.article == "his"
+    return (
+        it.sort == "surroundings" and it.number is None and not owned and it is not case.cast.first
+    )
+
+
 @ROLE.when(UNCLEAR)
-def with_nothing(case: Case) -> object:
-    """made with a candle => candle [belongs]"""
-    return case.link == "with" and not (case.it.previous or case.it.is_being)
+def general_word(case: Case) -> object:
+    """fox, animal => fox; animal [belongs]"""
+    return (
+        case.it.generic
+        and case.it.article in ("", "the")
+        and case.link == "opens"
+        and case.it is not case.cast.first
+    )
 
 
 @ROLE.when(OF_BEING)
 def worn(case: Case) -> object:
-    """1girl, a red hat => 1girl; hat [of 1girl]: red"""
-    it = case.it
-    by_itself = it.article == "a" and (case.link in _APART or it is case.cast.first)
-    by_itself |= it.article == "a" and it.link == "comma" and not case.cast.has_person
+    """a red hat and a cat, blue eyes => hat: red; cat; eyes [of cat, many]: blue"""
+    it, person = case.it, case.cast.has_person
+    apart = case.link in _APART or it is case.cast.first or (it.link == "comma" and not person)
+    by_itself = apart and it.article in _NEW and not (it.sort == "part" and person and it.previous)
     return it.sort in ("part", "garment") and case.cast.has_body and not by_itself
 
 
@@ -190,15 +224,23 @@ def held(case: Case) -> object:
 @ROLE.when(INDEPENDENT)
 def company(case: Case) -> object:
     """a girl with a dog => girl; dog"""
-    with_being = case.link in ("with", "acts") and case.host and case.host.root.it.is_being
-    return case.it.is_being and case.it.article in ("a", "another") and with_being
+    joins = case.link == "with" and case.host and case.host.root.it.is_being
+    return case.it.is_being and case.it.article in _NEW and joins
+
+
+@ROLE.when(INDEPENDENT)
+def loosely_linked(case: Case) -> object:
+    """bees around lilies => bees [many]; lilies [many]"""
+    it = case.it
+    separate = it.number is None or (it.article in _NEW and (it.is_being or it.acts))
+    return case.link in ("acts", "at") and separate and it.sort != "component"
 
 
 @ROLE.when(INDEPENDENT)
 def stacked(case: Case) -> object:
     """a cube on a ball => cube [above ball]; ball"""
     it, rider = case.it, case.host and case.host.it.sort == "person"
-    return case.link == "on" and it.article == "a" and not (rider or it.sort or it.plural)
+    return case.link == "on" and it.article in _NEW and not (rider or it.sort or it.plural)
 
 
 @ROLE.when(OF_HOST)
@@ -207,22 +249,35 @@ def attached(case: Case) -> object:
     return case.host and case.link not in (*_APART, "comma")
 
 
-@ROLE.when(SCENE)
-def stuff(case: Case) -> object:
-    """a ship, smoke => ship; smoke [scene, many]"""
-    return case.it.number is None and case.it.sort == "air"
-
-
 @ROLE.when(OF_BEING)
-def tag_beside_a_person(case: Case) -> object:
+def carried_tag(case: Case) -> object:
     """1girl, sword => 1girl; sword [of 1girl]"""
-    return _is_tag(case) and not case.it.is_being
+    return _is_tag(case) and case.it.sort in ("carried", "component")
+
+
+@ROLE.when(SCENE)
+def surrounding_tag(case: Case) -> object:
+    """1girl, skyscraper, rock => 1girl; skyscraper [scene]; rock [scene]"""
+    return _is_tag(case) and case.it.sort == "surroundings"
+
+
+@ROLE.when(FREE)
+def other_tag(case: Case) -> object:
+    """A tag does not say how many there are, or whether the person holds one.
+
+    1girl, flower => 1girl; flower [many]
+    """
+    return _is_tag(case) and not (case.it.is_being or case.it.article)
 
 
 @ROLE.when(UNCLEAR)
 def component(case: Case) -> object:
     """a tulip, red petals => tulip; petals [belongs, many]: red"""
-    return case.it.sort == "component" and case.it.article != "a" and case.it is not case.cast.first
+    return (
+        case.it.sort == "component"
+        and case.it.article not in _NEW
+        and case.it is not case.cast.first
+    )
 
 
 @ROLE.when(UNCLEAR)
@@ -259,6 +314,7 @@ def _judge(cases: Sequence[Case]) -> None:
     for case in _in_context(cases):
         verdict = ROLE(case)
         case.role, case.owner = verdict.role, verdict.owner(case)
+        case.it.number = case.it.number if verdict.counted else None
         if verdict is OF_BEING and not case.owner:
             ownerless.append(case)
         around = case.role == "belongs" or (case.it.sort == "place" and case.link == "on")
@@ -267,8 +323,10 @@ def _judge(cases: Sequence[Case]) -> None:
     free = [case for case in cases if case.role == "independent"]
     beings = [case for case in free if case.it.is_being]
     only = _only([case for case in beings if case.it.sort == "person"] or beings)
+    only = only or (None if beings else next(iter(free), None))
     for case in ownerless:
-        case.owner = only
+        earlier = only and only.it.entry.noun < case.it.entry.noun
+        case.owner = only if earlier or (beings and case.link in ("opens", "comma")) else None
     left, right = (_only([c for c in free if c.it.half == half]) for half in ("left", "right"))
     if left and right:
         left.sides.append(("left", right))
@@ -296,8 +354,8 @@ def _in_context(cases: Sequence[Case]) -> Iterator[Case]:
 def _goes_on(case: Case, last: Case) -> bool:
     """Whether it continues a list of things that are owned, and starts no list of its own."""
     it = case.it
-    parallel = it.article == "a" and it.next and it.next.link == last.link
-    owned = last.link in ("with", "holds") or (last.link == "of" and not it.article)
+    parallel = it.article in _NEW and it.next and it.next.link == last.link
+    owned = last.link in ("with", "holds") or (last.link in ("of", "'s", "in") and not it.article)
     listed = it.link in ("and", "comma") and owned
     return listed and not (it.is_being or parallel or (it.article and it.acts))
 

@@ -154,7 +154,8 @@ def names_nothing(c: Context) -> object:
 def leads_on(c: Context) -> object:
     """orange and white cats => cats: orange, white"""
     # A lone participle cannot follow an adjective in its phrase.
-    return (c.is_content(1) and (c.is_content(2) or not is_participle(c.after))) or c.describes_on()
+    alone = is_participle(c.after) and (c.after.among("transitive") or not c.is_content(2))
+    return (c.is_content(1) and not alone) or c.describes_on()
 
 
 @NOUN_OR_ADJECTIVE.when("adjective")

@@ -71,7 +71,11 @@ def _describes(token: Token) -> bool:
 
 
 def _can_be_subject(noun: Token) -> bool:
-    sure = noun.visible and noun.word.kind != "stuff" and not (is_style(noun) or noun.word.guessed)
+    sure = (
+        noun.visible
+        and (noun.word.kind != "stuff" or noun.word.sort == "place")
+        and not (is_style(noun) or noun.word.guessed)
+    )
     sure &= not noun.among("making", "medium", "material", "light", "abstract")
     named = noun.is_a("noun") or noun.text in ("male", "female") or noun.among("namesake")
     return sure and named and (noun.among("namesake") or not noun.among("colour"))

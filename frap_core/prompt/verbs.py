@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .context import Context
 from .rules import Rules
-from .word_classes import is_mostly_a_thing
+from .word_classes import is_adverb, is_mostly_a_thing
 
 _TO_A_PLACE = ("next", "close", "attached", "adjacent", "near", "tied", "up", "back")
 
@@ -40,6 +40,18 @@ def after_an_ordinal(c: Context) -> object:
     """the second holds green peas => peas: green"""
     ordinal = c.before.text in ("first", "second", "third", "other") and c.opener
     return ordinal and c.token.word.form == "s" and _verblike(c) and not c.after.is_a("edge", "be")
+
+
+@IS_VERB.when(True)
+def before_an_adverb(c: Context) -> object:
+    """a skier jumps and finally lands steadily => skier"""
+    return c.token.word.form == "s" and c.before.is_a("adverb") and is_adverb(c.after)
+
+
+@IS_VERB.when(True)
+def quoting(c: Context) -> object:
+    """a cup, bold black typography reads "OPEN" => cup"""
+    return c.token.text in ("reads", "says", "spells")
 
 
 @IS_VERB.when(True)

@@ -50,6 +50,13 @@ def no_word(it: Candidate) -> object:
     return len(it.noun.text) < 2 or not any(map(str.isalpha, it.noun.text))
 
 
+@IS_VISIBLE.when(True)
+def coloured_ground(it: Candidate) -> object:
+    """a fox on a gray background => fox; background: gray"""
+    placed = it.phrase.counted and it.phrase.before.text in ("on", "against")
+    return it.noun.text in ("background", "backdrop") and placed and it.has("colour")
+
+
 @IS_VISIBLE.when(False)
 def style(it: Candidate) -> object:
     """a fox, film grain, golden hour, rim light => fox"""
@@ -114,7 +121,7 @@ def colour(it: Candidate) -> object:
 def given_a_colour(it: Candidate) -> object:
     """a red sunset => sunset: red"""
     words = it.phrase.words
-    outlined = any(token.among("colour", "shape") for token in words[:-1])
+    outlined = any(t.among("colour", "shape") and "colo" not in t.text for t in words[:-1])
     return (
         it.phrase.counted
         and outlined
@@ -161,7 +168,7 @@ def name_of_a_thing(it: Candidate) -> object:
         return False
     acts = phrase.after.is_a("verb", "participle", "be")
     shown = before.is_a("of") and at(phrase.sentence, phrase.start - 2).among(
-        "picture", "container"
+        "picture", "artwork", "container"
     )
     leads = phrase.start == 0 and phrase.after.text in _COMPANY
     titled = any(t.is_a("noun") and t.word.kind == "being" for t in phrase.words[-2:-1])
@@ -218,7 +225,8 @@ def pointed_at(it: Candidate) -> object:
     phrase, word = it.phrase, it.noun.word
     placed = phrase.determiner and phrase.before.among("spatial", "transitive")
     plural = word.plural and word.visible >= SURE / 2 and (phrase.determiner or it.has_visible_part)
-    return plural or ((phrase.counted or placed) and not phrase.after.is_a("of"))
+    deed = word.verb > 1.5 * word.noun and word.visible < 0.75 * SURE  # "a flip"
+    return plural or ((phrase.counted or placed) and not (phrase.after.is_a("of") or deed))
 
 
 @IS_VISIBLE.when(True)

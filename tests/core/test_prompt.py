@@ -59,6 +59,7 @@ def test_a_prompt_reads_alike_however_it_is_typed(text):
     ("text", "expected"),
     [
         ("1girl, short_black_hair, red scarf", "1girl; short black hair; red scarf"),
+        ("a yellow ring and a blue cross, dark style", "yellow ring; blue cross"),
         ("a brown teddy bear", "brown teddy bear"),
         ("a pair of shoes on top of a pile of books", "shoes; books"),
         ("a red and white bus", "red white bus"),

@@ -9,6 +9,7 @@ from tests.core.prompt_reader import described, reading
 
 ENGLISH = {
     "a red heart, a blue ring and a yellow cross": "heart; ring; cross",
+    "two yellow crosses and two blue robots": "crosses [2]; robots [2]",
     "a cat and a red backpack": "cat; backpack",
     "a man, a woman, a dog": "man; woman; dog",
     "a knight, a dragon and a wizard": "knight; dragon; wizard",
