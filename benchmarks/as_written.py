@@ -87,4 +87,4 @@ class AsWritten:
             noise = self._unet(both, timesteps, text.to(self._dtype), y, transformer_options={})
         wanted, unwanted = noise.detach().float().chunk(2)
         x = x + (after - sigma) * unwanted.lerp(wanted, self._cfg)
-        return x, self._objective(mean_attention(captured[0].layers)).loss if measure else None
+        return x, self._objective(mean_attention(captured[0].layers)).loss if captured else None

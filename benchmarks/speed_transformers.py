@@ -29,11 +29,13 @@ PRICING_RUNS = 2
 
 
 def build(name: str, blocks: Sequence[int], real_width: bool, dtype: torch.dtype) -> Any:
-    sizes = transformers.TRANSFORMERS[name].real if real_width else (None, None)
+    width, heads = transformers.TRANSFORMERS[name].real if real_width else (None, None)
     more: dict[str, Any] = {"x_block_self_attn_layers": []} if name == "sd3" else {}
     if len(blocks) == 2:
         more["depth_single_blocks"] = blocks[1]
-    return transformers.random_transformer(name, *sizes, blocks[0] * len(blocks), dtype, **more)
+    return transformers.random_transformer(
+        name, width, heads, blocks[0] * len(blocks), dtype, **more
+    )
 
 
 def runs_of(name: str, model: Any, side: int, names: Sequence[str]) -> Runs:
