@@ -17,6 +17,7 @@ from dev import host
 from frap_core.attention import mean_attention
 from frap_core.maps import WordMaps
 from frap_core.objective import Objective
+from frap_core.selection import Candidates
 from frap_core.settings import PRESETS
 from frap_core.weights import TokenWeights
 
@@ -45,8 +46,9 @@ class AsWritten:
 
         sigmas = samplers.calculate_sigmas(self._base.model_sampling, "normal", steps).tolist()
         images = shape[0]
-        indices = [image + 64 * k for k in range(CANDIDATES) for image in range(images)]
-        noise = sample.prepare_noise(torch.zeros(shape), seed, indices).to(self._device)
+        candidates = Candidates(sample.prepare_noise(torch.zeros(shape), seed))
+        noise = torch.cat([candidates.draw([k] * images) for k in range(CANDIDATES)])
+        noise = noise.to(self._device)
         x = starts = noise * (1 + sigmas[0] ** 2) ** 0.5
         for sigma, after in pairwise(sigmas[: self._window(sigmas, PAPER.selection_until) + 1]):
             x, loss = self._step(x, sigma, after, self._texts[0], measure=True)
