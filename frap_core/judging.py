@@ -1,30 +1,48 @@
-from .maps import smooth
-from .objective import Contrast, Measurement
+"""The default's loss: how far a run's maps are from one clear spot for each object."""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+
+from .claims import Claims, blurred, standing_out
+from .losses import TINY, peaks
+from .objective import Measurement
+from .placing import Places, object_sums
+
+PRESENCE_WEIGHT = 1.5
+
+
+def absence_loss(nouns: Tensor) -> Tensor:
+    """Minus the logarithm of the weakest noun's blurred peak. (..., object, h, w) -> (...)."""
+    return -peaks(blurred(nouns)).amin(dim=-1).clamp_min(TINY).log()
+
+
+def straying_loss(claims: Tensor, places: Tensor) -> Tensor:
+    """How much more objects claim outside their places than inside, as a doubled or a missing one
+    does. 2 x (..., object, h, w) -> (...)."""
+    return (peaks(claims * (1 - places)) - peaks(claims * places)).mean(dim=-1)
 
 
 class Judge:
-    def __init__(self, words, settings):
-        self.words = words
-        self.c = Contrast(words)
+    """Measures one prompt. Only its `main` objects count, or all if that is 0, and no scene."""
 
-    def __call__(self, maps):
-        m = maps.mean(0)
-        n = m.shape[:2]
-        raw = smooth(m.flatten(0, 1))
-        peak = raw.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-12)
-        loss = -self.words.nouns(peak).log().flatten(1).mean(1)
-        if len(self.words.owners):
-            loss = loss - self.c(raw).mean(1)
-        shown = (
-            ((raw - raw.mean(dim=(-2, -1), keepdim=True)) / peak)
-            .clamp_min(0)
-            .unflatten(0, n)[:, n[1] // 2]
+    def __init__(self, places: Places, main: int) -> None:
+        self._words = words = places.words
+        things, device = words.layout.subjects, words.owners.device
+        counted = [i for i, thing in enumerate(things) if thing.role != "scene"]
+        self._counted = torch.tensor(
+            (counted or [*range(len(things))])[: main or None], device=device
         )
-        return Measurement(loss.view(n).mean(1), self.words.nouns(shown).amax(dim=(-2, -1)), shown)
+        holders = {i: things[i].owner if things[i].role == "belongs" else i for i in counted}
+        rows = {i: places.objects.index(h) for i, h in holders.items() if h in places.objects}
+        self._pool = object_sums(words.layout, list(rows), device)
+        self._rows = torch.tensor(list(rows.values()), dtype=torch.long, device=device)
 
-
-def standing_out(raw):
-    return (
-        (raw - raw.mean(dim=(-2, -1), keepdim=True))
-        / raw.amax(dim=(-2, -1), keepdim=True).clamp_min(1e-12)
-    ).clamp_min(0)
+    def __call__(self, claims: Claims, places: Tensor | None) -> Measurement:
+        """With the places that were found from these claims. A video shows its middle frame."""
+        loss = PRESENCE_WEIGHT * absence_loss(claims.maps[:, :, self._counted])
+        if places is not None:
+            loss = loss + straying_loss(claims.summed(self._pool), places[:, :, self._rows])
+        shown = standing_out(claims.maps[:, claims.maps.shape[1] // 2])
+        return Measurement(loss.mean(dim=1), peaks(self._words.nouns(shown)), shown)

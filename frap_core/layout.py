@@ -7,6 +7,8 @@ conditioning, chunk after chunk.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
 from typing import Literal
 
 Kind = Literal["start", "text", "end", "pad", "template"]
@@ -70,5 +72,8 @@ class Layout:
 
     def word_indices(self, index: int) -> list[int]:
         """Where an object's noun and its modifiers are in `words`."""
-        first = len(self.subjects) + sum(len(s.modifiers) for s in self.subjects[:index])
-        return [index, *range(first, first + len(self.subjects[index].modifiers))]
+        return [index, *range(*self._modifier_starts[index : index + 2])]
+
+    @cached_property
+    def _modifier_starts(self) -> list[int]:
+        return [*accumulate((len(s.modifiers) for s in self.subjects), initial=len(self.subjects))]

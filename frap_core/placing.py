@@ -1,130 +1,156 @@
-"""Giving each object a place: a bias on the attention logits, made from the run's own maps."""
+"""Giving each object a place: a bias on the attention logits, made from the run's own maps.
+
+Places are (image, frame, object, h, w): 1 at a place's heart, and 0 far from it.
+"""
 
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
+from torch.nn.functional import pad
 
+from .bias import Bias
+from .claims import Claims
 from .layout import Layout
-from .losses import patterns
-from .maps import WordMaps, smooth
+from .maps import WordMaps
 from .settings import Settings
-from .sparse import means
+from .sparse import Sparse
 
 MOST_PLACES = 6
-CHANNEL_GROUP = 8
-"""Fast attention kernels want a head's width to be a multiple of this."""
-
-
-@dataclass(frozen=True)
-class Bias:
-    """The sum over channels of `pixels` times `tokens` is added to the logits."""
-
-    pixels: Tensor
-    """(image or 1, frame or 1, channel, h, w), at any size"""
-    tokens: Tensor
-    """(channel, token)"""
-
-    def by_pixel(self, frames: int, height: int, width: int) -> Tensor:
-        """At a layer's own size. -> (image or 1, pixel, channel)."""
-        pixels = self.pixels.expand(-1, frames, -1, -1, -1)
-        resized = interpolate(pixels.flatten(0, 1), (height, width), mode="bilinear")
-        return resized.movedim(1, -1).reshape(len(pixels), frames * height * width, -1)
-
-    def weights(self) -> Tensor:
-        """By how much each token's attention is multiplied, at most. -> (image or 1, token)."""
-        return (self.pixels.amax(dim=(1, 3, 4)) @ self.tokens).exp()
-
-
-def widened(
-    q: Tensor, k: Tensor, v: Tensor, by_query: Tensor, by_key: Tensor, scale: float | None = None
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Queries, keys and values (batch, head, token, channel) with more channels, whose attention
-    has `by_query @ by_key.mT` added to its logits. Drop the extra channels from its output."""
-    width, used = q.shape[-1], by_query.shape[-1]
-    more = used + -(width + used) % CHANNEL_GROUP
-    q, k, v = (pad(t, (0, more)) for t in (q, k, v))
-    if scale is None:
-        scale = (width + more) ** -0.5
-        k *= width**-0.5 / scale
-    q[..., width : width + used] = by_query[:, None]
-    k[..., width : width + used] = by_key[:, None] / scale
-    return q, k, v
+CLOSED = 1.7
+"""No other place has its heart within this many radii of a place's."""
+STAYING = 2.0
+"""Added to an object's claim on the place that it has, so that places do not jump about."""
+SIDE_PULL = 6.0
+"""Added to a claim for each side's length that it lies in the direction that the prompt asks."""
+DIRECTIONS = {"left": (0, -1), "right": (0, 1), "above": (-1, 0), "below": (1, 0)}
 
 
 def competitors(layout: Layout) -> list[int]:
-    """The object of each place, the main ones first. A lone subject competes with nothing."""
+    """The object of each place, the main ones first. A plural has a place for each of its number,
+    or none if that is unknown or they do not fit. A lone subject competes with nothing."""
     found: list[int] = []
     for index, thing in enumerate(layout.subjects):
-        if thing.role == "independent" and len(found) + (thing.number or math.inf) <= MOST_PLACES:
+        if thing.role == "independent" and len(found) + (thing.number or 0) <= MOST_PLACES:
             found += [index] * (thing.number or 0)
     return found if len(found) > 1 else []
 
 
+def points(maps: Tensor) -> Tensor:
+    """Each pixel's (y, x) from the middle, as shares of the picture's mean side. -> (pixel, 2)."""
+    axes = (torch.arange(n, device=maps.device) - (n - 1) / 2 for n in maps.shape[-2:])
+    return torch.cartesian_prod(*axes) / math.sqrt(maps.shape[-2] * maps.shape[-1])
+
+
+def spots(strength: Tensor, wanted: Tensor, total: int, radius: float) -> Tensor:
+    """The strongest claim takes its spot, whose surroundings are then closed. That is repeated
+    until each object has its `wanted` (object,) places, `total` in all. (..., object, h, w)."""
+    at, shape = points(strength) / radius, strength.shape
+    strength = strength.flatten(-2).flatten(0, -3)
+    images, objects, pixels = strength.shape
+    places, left = torch.zeros_like(strength), wanted.expand(images, -1)[..., None]
+    for _ in range(total):
+        best = strength.masked_fill(left == 0, -torch.inf).flatten(1).argmax(dim=1)
+        taker = (best // pixels)[:, None, None] == torch.arange(objects, device=at.device)[:, None]
+        # The heart is the middle of the claim around its strongest pixel.
+        near = (strength * taker).sum(dim=1) - _distances(at, at[best % pixels]) / 2
+        far = _distances(at, near.softmax(dim=1) @ at)[:, None]
+        places = places.maximum(taker * (-(far**2) / 2).exp())
+        strength, left = strength - 100 * (far < CLOSED**2), left - taker.long()
+    return places.view(shape)
+
+
+def _distances(at: Tensor, centres: Tensor) -> Tensor:
+    """Squared. (pixel, 2), (image, 2) -> (image, pixel)."""
+    return (at - centres[:, None]).square().sum(dim=2)
+
+
 class Places:
-    """One prompt's places. With `free`, it has none, and only the user's pushes act."""
+    """One prompt's places. With `free` it has none, and only the user's pushes act."""
 
     def __init__(
         self, words: WordMaps, settings: Settings, strength: float = 1.0, free: bool = False
     ) -> None:
-        self.competitors = [] if free or not strength else competitors(words.layout)
-        self.objects = list(dict.fromkeys(self.competitors))
-        self._words, self._settings, self._strength = words, settings, strength
         layout, device = words.layout, words.owners.device
-        self._pool = means((layout.word_indices(index) for index in self.objects), device)
-        tokens = torch.zeros(len(self.objects) + 1, len(layout.tokens))
-        for index, thing in enumerate(layout.subjects):
-            holder = thing.owner if thing.role == "belongs" else index
-            if holder in self.objects:
-                tokens[self.objects.index(holder), thing.positions] = 1
-            tokens[-1, thing.positions] += math.log(thing.push)
-        tokens[:-1] /= tokens[:-1].sum(dim=0).clamp_min(1)
+        self.words, self._settings, self._strength = words, settings, strength
+        self._competitors = [] if free else competitors(layout)
+        self.objects = list(dict.fromkeys(self._competitors))
+        """The indices of the objects that have places."""
+        self._pushes = any(thing.push != 1 for thing in layout.subjects)
+        self.acts = bool(strength and (self.objects or self._pushes))
+        self._wanted = torch.tensor([*map(self._competitors.count, self.objects)], device=device)
+        self._pool = object_sums(layout, self.objects, device)
+        self._pulls = _pulls(layout, self.objects).to(device)
+        tokens, self._owners = _channels(layout, self.objects)
         self._tokens = tokens.to(device)
-        self.pushes = bool(strength) and any(thing.push != 1 for thing in layout.subjects)
 
-    def find(self, maps: Tensor) -> Tensor:
-        """(block, image, frame, word, h, w) -> (image, frame, object, h, w)"""
-        mean = maps.mean(dim=0)
-        flat = smooth(mean.flatten(0, 1))
-        claims = self._pool(patterns(flat)).unflatten(2, flat.shape[2:])
-        return spots(
-            claims, [self.objects.index(i) for i in self.competitors], self._settings.places_size
-        ).unflatten(0, mean.shape[:2])
+    def find(self, claims: Claims, earlier: Tensor | None = None) -> Tensor | None:
+        """From one step's claims, and the places that it had. None if no object gets one."""
+        if not self.objects:
+            return None
+        own = claims.summed(self._pool)
+        own = own.lerp(own.mean(dim=1, keepdim=True), 0.5)  # a video's frames agree in part
+        own = own + SIDE_PULL * (self._pulls @ points(own).T).view(own.shape[-3:])
+        if earlier is not None and earlier.shape == own.shape:
+            own = own + STAYING * earlier
+        radius = self._settings.places_size * (3 / len(self._competitors)) ** 0.25
+        return spots(own, self._wanted, len(self._competitors), radius)
 
     def bias(self, places: Tensor | None) -> Bias | None:
+        """For the next step. With no places yet, it holds only the pushes, if there are any."""
+        if not self.acts or (places is None and not self._pushes):
+            return None
         if places is None:
-            return (
-                Bias(self._tokens.new_ones(1, 1, 1, 1, 1), self._tokens[-1:])
-                if self.pushes
-                else None
-            )
+            return Bias(self._tokens.new_ones(1, 1, 1, 1, 1), self._tokens[-1:])
         inside, outside = self._settings.places_inside, self._settings.places_outside
-        pixels = self._strength * ((inside + outside) * places - outside)
+        rivals = (places.sum(dim=2, keepdim=True) - places).clamp(max=1)
+        # What belongs to an object may stick out of its place.
+        reach = torch.cat([places, *(places[:, :, i, None].sqrt() for i in self._owners)], dim=2)
+        rivals = torch.cat([rivals, *(rivals[:, :, i, None] for i in self._owners)], dim=2)
+        pixels = inside * reach - outside * (1 - reach + rivals)
+        # An image whose maps overflowed goes unbiased.
+        pixels = self._strength * pixels.nan_to_num()
         return Bias(pad(pixels, (0, 0, 0, 0, 0, 1), value=1.0), self._tokens)
 
 
-def spots(claims, wanted, size):
-    images, objects, height, width = claims.shape
-    side = math.sqrt(height * width)
-    ys, xs = torch.meshgrid(
-        torch.arange(height, device=claims.device),
-        torch.arange(width, device=claims.device),
-        indexing="ij",
-    )
-    points = torch.stack([ys, xs], dim=-1).flatten(0, 1) / (side * size)
-    left = torch.tensor([wanted.count(i) for i in range(objects)], device=claims.device).expand(
-        images, -1
-    )
-    claims, places = claims.flatten(2), torch.zeros_like(claims).flatten(2)
-    for _ in wanted:
-        best = claims.masked_fill(left[..., None] == 0, -1e9).flatten(1).argmax(dim=1)
-        who = (best // (height * width))[:, None] == torch.arange(objects, device=claims.device)
-        far = (points - points[best % (height * width), None]).square().sum(dim=-1)
-        places = places.maximum(who[..., None] * (-far / 2).exp()[:, None])
-        claims = claims - 100 * (far < 1.9**2)[:, None]
-        left = left - who.long()
-    return places.unflatten(2, (height, width))
+def object_sums(layout: Layout, objects: Sequence[int], device: torch.device) -> Sparse:
+    """From words to these objects: the noun, plus the mean of its modifiers."""
+    entries = []
+    for row, index in enumerate(objects):
+        noun, *modifiers = layout.word_indices(index)
+        entries += [(row, noun, 1.0), *((row, word, 1 / len(modifiers)) for word in modifiers)]
+    return Sparse(entries, len(objects), device)
+
+
+def _pulls(layout: Layout, objects: Sequence[int]) -> Tensor:
+    """Which way the prompt puts each object, from another with a place. -> (object, 2)."""
+    pulls = torch.zeros(len(objects), 2)
+    for row, index in enumerate(objects):
+        for side, other in layout.subjects[index].sides:
+            if other in objects:
+                pulls[row] += torch.tensor(DIRECTIONS[side])
+                pulls[objects.index(other)] -= torch.tensor(DIRECTIONS[side])
+    return pulls
+
+
+def _channels(layout: Layout, objects: Sequence[int]) -> tuple[Tensor, list[int]]:
+    """The tokens (channel, token) of each object with a place, then of what belongs to each owner
+    among those, then of the pushes; and the owners, as rows of `objects`."""
+    held = {s.owner for s in layout.subjects if s.role == "belongs"}
+    owners = [index for index in objects if index in held]
+    tokens = torch.zeros(len(objects) + len(owners) + 1, len(layout.tokens))
+    for index, thing in enumerate(layout.subjects):
+        if index in objects:
+            tokens[objects.index(index), thing.positions] = 1
+        elif thing.role == "belongs" and thing.owner in owners:
+            tokens[len(objects) + owners.index(thing.owner), thing.positions] = 1
+        if thing.push != 1:
+            tokens[-1, thing.positions] += math.log(thing.push)
+    # A word that describes two things, as in "red cat and dog", must be free to be in both.
+    uses = Counter(position for thing in layout.subjects for position in set(thing.positions))
+    tokens[:-1, [position for position, count in uses.items() if count > 1]] = 0
+    return tokens, [objects.index(index) for index in owners]

@@ -132,10 +132,10 @@ class Settings(Checked):
         2.0, 0.0, 5.0, "placed: added to an object's attention logits at the heart of its place."
     )
     places_outside: float = number(
-        1.0, 0.0, 5.0, "placed: taken from an object's attention logits far from its place."
+        2.0, 0.0, 5.0, "placed: taken from them far from its place, and twice in a rival's place."
     )
     places_size: float = number(
-        0.2, 0.05, 0.5, "placed: how far a place reaches, as a share of the picture's side."
+        0.22, 0.05, 0.5, "placed: a place's radius among three, as a share of the picture's side."
     )
     blocks: str = text(
         "The blocks whose attention is read, counted from 0, as in 12, 15-18. Empty: those of the "
@@ -183,7 +183,7 @@ PRESETS = {
         selection_budget=0.0,
         selection_with_fresh_noise=True,
     ),
-    "strong": Settings(selection_until=0.6, selection_budget=0.9),
+    "strong": Settings(selection_until=0.5, selection_budget=0.85),
 }
 
 

@@ -6,6 +6,7 @@ from dataclasses import fields
 from typing import Any
 
 from comfy_api.v0_0_2 import io
+from comfy_execution.validation import validate_node_input
 
 from ..frap_core.selection import MOST, read_pick
 from ..frap_core.settings import PRESETS, Checked, Settings, resolve
@@ -21,11 +22,15 @@ RESENT = {"has_intermediate_output": True} if hasattr(io.Schema, "has_intermedia
 
 
 class _StockCombo(io.Combo.Input):
-    """Its type is the list of options, as on KSampler. Selector nodes give that list as their
-    output's type, and older hosts link it to no other."""
+    """Selector nodes give KSampler's list of options as their output's type. Older hosts link that
+    only to an input whose type is the same list, and newer ones to any combo."""
 
     def get_io_type(self) -> Any:
-        return self.options
+        return (
+            io.Combo.io_type
+            if validate_node_input(self.options, io.Combo.io_type)
+            else self.options
+        )
 
 
 def ksampler_inputs() -> list[io.Input]:

@@ -47,7 +47,7 @@ class _Planner:
             self._places = {
                 p: Places(p.words, settings, self._strength, free) for p in context.prompts
             }
-        self._has_places = any(places.objects for places in self._places.values())
+        self._has_places = any(p.acts and p.objects for p in self._places.values())
 
     def stages(self) -> list[Stage]:
         choose = self._choose()
@@ -80,8 +80,8 @@ class _Planner:
             return None
         if (count := self._count()) < 2:
             self._note(
-                f"No other noise was tried: in a run of {context.planned_steps} steps, two "
-                f"candidates would take too long. To try some anyway, set candidates to 2 or more."
+                "No other noise was tried: in so few steps, two "
+                "candidates would take too long. To try some anyway, set candidates to 2 or more."
             )
             return None
         return Choose(context, settings, candidates, count, self._places)
@@ -110,7 +110,7 @@ class _Planner:
         if acts and (reason := self._why_idle()):
             self._note(reason)
         if self._places:
-            acts = self._has_places or any(places.pushes for places in self._places.values())
+            acts = any(places.acts for places in self._places.values())
         if not self._window or (not acts and accelerated(self._call.options)):
             return None
         if self._places:

@@ -7,6 +7,7 @@ from dev import host
 
 host.start()
 import comfy.samplers  # noqa: E402
+from comfy_execution.validation import validate_node_input  # noqa: E402
 
 FRESH = ["euler_ancestral", "dpmpp_2m_sde", "dpmpp_sde", "er_sde", "lcm", "sa_solver"]
 
@@ -220,6 +221,6 @@ def test_only_the_stock_nodes_inputs_are_required():
     assert required["FRAPEnable"].keys() == {"model", "clip"}
     assert required["FRAPParsePrompt"].keys() == required["CLIPTextEncode"].keys()
     for ours in "FRAPKSampler", "FRAPSelectLatent":  # a selector node's output links by its type
-        assert [(name, kind[0]) for name, kind in required[ours].items()] == [
-            (name, kind[0]) for name, kind in required["KSampler"].items()
-        ]
+        assert list(required[ours]) == list(required["KSampler"])
+        for name, (kind, _) in required["KSampler"].items():
+            assert validate_node_input(kind, required[ours][name][0]), name

@@ -13,9 +13,9 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from ....frap_core.attention import Layers
+from ....frap_core.bias import Bias
 from ....frap_core.errors import FrapError
 from ....frap_core.maps import WordMaps
-from ....frap_core.placing import Bias
 
 Reads = Literal["maps", "layers", "all layers"]
 """Each block's maps of the words; or a UNet's queries and keys, with or without the finer ones."""

@@ -13,7 +13,7 @@ import torch
 from comfy.ldm.modules.attention import attention_pytorch
 from torch import Tensor
 
-from ....frap_core.placing import Bias, widened
+from ....frap_core.bias import Bias, widened
 from .attention import Rows
 from .override import AttentionCall
 

@@ -11,8 +11,8 @@ from comfy.ldm.modules.attention import attention_pytorch
 from comfy.model_base import BaseModel
 from torch import Tensor
 
+from ....frap_core.bias import Bias
 from ....frap_core.errors import FrapError
-from ....frap_core.placing import Bias
 from .attention import Attention, CapturedAttention, ModelPass, Reads, Rows
 from .bias import BiasedPass, PixelGrid, is_quantised
 from .override import AttentionCall, overriding

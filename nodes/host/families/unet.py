@@ -12,7 +12,7 @@ from comfy.model_base import BaseModel
 from torch import Tensor, nn
 
 from ....frap_core.attention import Layers, mean_attention
-from ....frap_core.placing import Bias
+from ....frap_core.bias import Bias
 from ..autograd.memory import backward_bytes
 from .attention import Attention, CapturedAttention, ModelPass, Reads, Rows
 from .bias import BiasedPass, PixelGrid

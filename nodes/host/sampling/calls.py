@@ -19,8 +19,8 @@ from comfy.patcher_extension import (
 from comfy.samplers import CFGGuider, Sampler
 from torch import Tensor
 
+from ....frap_core.bias import Bias
 from ....frap_core.errors import FrapError
-from ....frap_core.placing import Bias
 from .accelerators import Options, without_accelerators
 from .context import KEY, RunContext
 from .embeddings import weighted

@@ -11,8 +11,8 @@ import torch
 from comfy.patcher_extension import WrapperExecutor
 from torch import Tensor
 
+from ....frap_core.bias import Bias
 from ....frap_core.errors import FrapError
-from ....frap_core.placing import Bias
 from ..autograd import gradients
 from ..families.attention import CapturedAttention, ModelPass, Reads, Rows
 from .context import RunContext

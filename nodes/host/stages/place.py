@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-import torch
 from torch import Tensor
-from torch.nn.functional import pad
 
-from ....frap_core.judging import Judge, standing_out
-from ....frap_core.placing import Bias, Places
+from ....frap_core.bias import Bias
+from ....frap_core.claims import Claims, standing_out
+from ....frap_core.judging import Judge
+from ....frap_core.objective import Measurement
+from ....frap_core.placing import Places
 from ....frap_core.recorder import Recorder
 from ....frap_core.schedule import Schedule
 from ....frap_core.settings import Settings
@@ -51,10 +52,11 @@ class Place(Stage):
     """A step's first model call is read, and the places found there act from the next step."""
 
     def __init__(
-        self, schedule: Schedule, until: float, places: dict[ParsedPrompt, Places]
+        self, schedule: Schedule, settings: Settings, places: dict[ParsedPrompt, Places]
     ) -> None:
-        self._schedule, self.until, self._places = schedule, until, places
-        self._window = schedule.window(until)
+        self._schedule, self.until, self._places = schedule, settings.weights_until, places
+        self._window = schedule.window(self.until)
+        self._judges = {p: Judge(own, settings.loss_main_objects) for p, own in places.items()}
         self._found: dict[ParsedPrompt, Tensor | None] = dict.fromkeys(places)
         self._recent: dict[int, dict[ParsedPrompt, Tensor | None]] = {}
         """The places of the last steps: some samplers look two steps ahead, then come back."""
@@ -75,12 +77,20 @@ class Place(Stage):
         acting = {prompt: bias for prompt, bias in biases.items() if bias}
         return proceed(replace(call, biases=acting, watch=Watch(due, "maps", see)))
 
+    def measure(self, prompt: ParsedPrompt, maps: Tensor) -> Measurement:
+        """Move the prompt's places to these maps, and judge them."""
+        return self._judges[prompt](self._move(prompt, maps), self._found[prompt])
+
+    def _move(self, prompt: ParsedPrompt, maps: Tensor) -> Claims:
+        claims = Claims(maps, prompt.words.objects)
+        self._found[prompt] = self._places[prompt].find(claims, self._found[prompt])
+        return claims
+
     def _reads(self, prompt: ParsedPrompt) -> bool:
         return bool(self._places[prompt].objects)
 
     def _see(self, step: int, prompt: ParsedPrompt, maps: Tensor, bias: Bias | None) -> None:
-        if self._places[prompt].objects:
-            self._found[prompt] = self._places[prompt].find(maps)
+        self._move(prompt, maps)
 
 
 class RecordedPlace(Place):
@@ -89,12 +99,10 @@ class RecordedPlace(Place):
     def __init__(
         self, context: RunContext, settings: Settings, places: dict[ParsedPrompt, Places]
     ) -> None:
-        super().__init__(context.schedule, settings.weights_until, places)
+        super().__init__(context.schedule, settings, places)
         self._context = context
-        self._judges = {prompt: Judge(prompt.words, settings) for prompt in places}
         self._recorders = {
-            prompt: Recorder("frap", prompt.layout, self._window, context.device)
-            for prompt in places
+            p: Recorder("frap", p.layout, self._window, context.device) for p in places
         }
         self.recorders = list(self._recorders.values())
 
@@ -102,25 +110,18 @@ class RecordedPlace(Place):
         return True
 
     def _see(self, step: int, prompt: ParsedPrompt, maps: Tensor, bias: Bias | None) -> None:
-        super()._see(step, prompt, maps, bias)
-        context, recorder, objects = (
-            self._context,
-            self._recorders[prompt],
-            self._places[prompt].objects,
-        )
-        measured, middle = self._judges[prompt](maps), maps.shape[2] // 2
-        weights = torch.ones(context.images, len(prompt.layout.tokens), device=context.device)
-        weights = weights * bias.weights() if bias else weights
+        context, recorder, places = self._context, self._recorders[prompt], self._places[prompt]
+        measured, middle = self.measure(prompt, maps), maps.shape[2] // 2
+        tokens = prompt.text.shape[1] if prompt.is_extended else len(prompt.layout.tokens)
+        weights = maps.new_ones(context.images, tokens)
+        if bias:
+            weights[:, : len(prompt.layout.tokens)] = bias.weights()
         # Nothing follows the window's last step, so what is found there is not used.
-        due = bool(objects) and step + 1 < self._window
-        finite = maps.transpose(0, 1).flatten(1).isfinite().all(dim=1)
-        if prompt.is_extended:
-            weights = pad(weights, (0, prompt.text.shape[1] - weights.shape[1]), value=1.0)
-        recorder.add(
-            step, context.schedule.sigmas[step], measured, weights, finite & due, ~finite & due
-        )
+        due = places.acts and bool(places.objects) and step + 1 < self._window
+        finite, sigma = measured.loss.isfinite(), context.schedule.sigmas[step]
+        recorder.add(step, sigma, measured, weights, finite & due, ~finite & due)
         recorder.add_blocks(step, standing_out(maps[:, :, middle]), context.attention.read)
-        if (places := self._recent[step][prompt]) is not None:
-            recorder.add_places(step, places[:, middle], objects)
+        if bias and (had := self._recent[step][prompt]) is not None:
+            recorder.add_places(step, had[:, middle], places.objects)
         number = context.prompts.index(prompt)
         context.panel.show_step(number, prompt.layout, step, measured.presence, weights)

@@ -11,7 +11,6 @@ import torch
 from torch import Tensor
 
 from ....frap_core.attention import mean_attention
-from ....frap_core.judging import Judge
 from ....frap_core.objective import Objective
 from ....frap_core.placing import Places
 from ....frap_core.settings import Settings
@@ -58,14 +57,19 @@ class Trial:
         """Each noise's loss, or None if no parsed prompt was active, and where it was heading."""
         latent = torch.cat([self._call.latent] * (len(noise) // len(self._call.latent)))
         denoised, losses = latent, {}
+        place = Place(self._schedule, self._settings, self._places) if self._places else None
 
         def see(prompt: ParsedPrompt, captured: CapturedAttention) -> None:
-            losses[prompt] = self._loss(prompt, captured)
+            if place:
+                losses[prompt] = place.measure(prompt, captured.stacked_maps()).loss
+            else:
+                attention = mean_attention(captured.layers, chunks=prompt.words.chunks)
+                losses[prompt] = Objective(prompt.words, self._settings)(attention).loss
 
         def last(call: ModelCall) -> list[Tensor]:
             if self._schedule.step(float(call.sigma[0])) < self.steps:
                 return call.run()
-            call.probe(Watch(self._context.prompts, "maps" if self._places else "layers", see))
+            call.probe(Watch(self._context.prompts, "maps" if place else "layers", see))
             raise _Judged
 
         def callback(step: int, x0: Tensor, x: Tensor, steps: int) -> None:
@@ -73,17 +77,10 @@ class Trial:
             denoised = x0
             progress(x0, x)
 
-        stages = [Place(self._schedule, 1.0, self._places)] if self._places else []
         call = replace(self._call, noise=noise, latent=latent, callback=callback)
         with suppress(_Judged):
-            call.intercepted(self._context, around_model(stages, last)).run()
+            call.intercepted(self._context, around_model([place] if place else [], last)).run()
         progress(denoised, denoised)
         votes = [prompt.strength * loss for prompt, loss in losses.items()]
         total = sum(prompt.strength for prompt in losses)
         return torch.stack(votes).sum(dim=0) / total if votes else None, denoised
-
-    def _loss(self, prompt: ParsedPrompt, captured: CapturedAttention) -> Tensor:
-        if captured.maps:
-            return Judge(prompt.words, self._settings)(captured.stacked_maps()).loss
-        attention = mean_attention(captured.layers, chunks=prompt.words.chunks)
-        return Objective(prompt.words, self._settings)(attention).loss
