@@ -46,7 +46,7 @@ function drawCandidate(data, number, loss) {
   };
   const picture = previews && drawPreview(previews, [number, image], [losses[0].length, losses.length]);
   const score = loss === null ? "–" : loss.toPrecision(3);
-  const caption = element("span", {}, element("b", {}, String(number)), ` ${score}`);
+  const caption = element("span", {}, element("b", {}, `#${number}`), ` ${score}`);
   return element("button", properties, picture, caption);
 }
 

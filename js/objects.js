@@ -10,12 +10,15 @@ const ROLES =
 
 export function drawObjects(data, panel) {
   const { objects, step, presence, grey } = data;
-  const head = presence && element("caption", {}, `presence at step ${step}`);
+  const [weight, ...others] = new Set(data.weights?.map((value) => value.toFixed(2)));
+  const weights = others.length ? data.weights : undefined;
+  const common = !weights && weight !== "1.00" && `every word ×${weight} · `;
+  const head = presence && element("caption", {}, common, `presence at step ${step}`);
   const row = (object, index) =>
     element(
       "tr",
       {},
-      element("td", {}, drawWords(data, index, panel)),
+      element("td", {}, drawWords({ ...data, weights }, index, panel)),
       element("td", {}, drawRole(data, index)),
       element("td", {}, drawPush(data, index)),
       presence && element("td", {}, drawPresence(presence[index])),

@@ -40,6 +40,7 @@ export class Panel {
     new ResizeObserver(() => {
       if (!this.#content.offsetWidth) return; // hidden: collapsed, or zoomed out
       height = this.#content.offsetHeight + 2 * MARGIN;
+      if (!LiteGraph.vueNodesMode) node.expandToFitContent();
       node.setDirtyCanvas(true, true);
     }).observe(this.#content);
   }

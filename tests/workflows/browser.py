@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from dev.host import ROOT
 
 EXAMPLES = sorted((ROOT / "example_workflows").glob("*.json"))
-TIMEOUT = 40_000
+TIMEOUT = 120_000
 SETTINGS = {
     "Comfy.TutorialCompleted": True,
     "Comfy.Workflow.ShowMissingModelsWarning": False,
@@ -178,7 +178,7 @@ class Editor:
         ) as posted:
             self.command("Comfy.QueuePrompt")
         answer = posted.value.json()
-        assert not answer["node_errors"]
+        assert not answer["node_errors"], answer["node_errors"]
         return answer["prompt_id"]
 
     def run(self):

@@ -91,15 +91,24 @@ def test_an_example_holds_each_of_our_widgets_at_its_default(server, path):
                 assert name in chosen or value == default, (node["type"], name)
 
 
-@pytest.mark.parametrize("path", EXAMPLES, ids=by_name)
-def test_an_example_opens_readably_gives_a_picture_and_overlaps_nothing(editor, path):
-    editor.page.set_viewport_size(LAPTOP)
+def test_the_template_browser_lists_every_example_and_opens_one(editor):
     editor.command("Comfy.BrowseTemplates")
     dialog = editor.page.get_by_role("dialog")
     dialog.get_by_text(PACK_NAME, exact=True).first.click()
-    dialog.get_by_test_id(f"template-workflow-{path.stem}").click()
+    for path in EXAMPLES:
+        expect(dialog.get_by_test_id(f"template-workflow-{path.stem}")).to_be_attached()
+    dialog.get_by_test_id(f"template-workflow-{EXAMPLES[0].stem}").click()
     expect(dialog).to_have_count(0)
-    editor.page.wait_for_function("id => app.graph.id == id", arg=read(path)["id"])
+    editor.page.wait_for_function("id => app.graph.id == id", arg=read(EXAMPLES[0])["id"])
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=by_name)
+def test_an_example_opens_readably_gives_a_picture_and_overlaps_nothing(editor, path):
+    editor.page.set_viewport_size(LAPTOP)
+    editor.page.evaluate(
+        "data => app.loadGraphData(data, true, true, null, { openSource: 'template' })",
+        read(path),
+    )
     expect(editor.page.locator("textarea:visible").first).to_be_visible()
     assert not editor.page.evaluate("app.canvas.low_quality")
 
@@ -113,7 +122,7 @@ def test_an_example_opens_readably_gives_a_picture_and_overlaps_nothing(editor, 
         [picture] = editor.server.pictures(entry, str(node))
         assert len(picture.getcolors(2**24)) > 10
     editor.page.wait_for_function("app.graph.findNodesByType('SaveImage')[0].imgs?.length")
-    expect(editor.page.locator(".frap-objects progress").first).to_be_visible()
+    expect(editor.page.locator(".frap-objects progress:visible").first).to_be_visible()
     assert editor.page.evaluate(OVERLAPS) == []
 
 

@@ -108,6 +108,7 @@ def test_a_miswired_node_shows_the_cure_and_the_others_that_the_run_failed(edito
     editor.dismiss_error()
     cure = editor.panel("FRAPGetTrace").get_by_text("Connect the model that goes into the sampler")
     expect(cure).to_be_visible()
+    editor.wait_until_inside("FRAPGetTrace", cure)
     expect(editor.panel(FRAP).get_by_text("The run failed")).to_be_visible()
 
 
@@ -189,7 +190,7 @@ def test_the_properties_panel_has_no_field_for_the_display(editor):
         "Object.keys(app.ui.settings.settingsLookup)"
     ):
         pytest.skip("This front end has no properties panel.")
-    editor.open(BASIC).on(FRAP, "node => app.canvas.select(node)")
+    editor.open(BASIC).on(FRAP, "node => app.canvas.selectItems([node])")
     editor.setting("Comfy.RightSidePanel.IsOpen", True)
     try:
         properties = editor.page.get_by_test_id("properties-panel")
@@ -197,3 +198,18 @@ def test_the_properties_panel_has_no_field_for_the_display(editor):
         expect(properties).not_to_contain_text("frap_panel")
     finally:
         editor.setting("Comfy.RightSidePanel.IsOpen", False)
+
+
+def test_a_pin_restores_the_seed_of_a_sampler_inside_a_subgraph(editor):
+    def seed():
+        [sampler] = [n for n in editor.export()[1].values() if n["class_type"] == "KSampler"]
+        return sampler["inputs"]["seed"]
+
+    editor.open(BASIC).set(None, control_after_generate="randomize")
+    editor.on("KSampler", "node => { app.graph.convertToSubgraph(new Set([node])) }")
+    first = seed()
+    editor.run()
+    assert seed() != first
+    editor.panel(FRAP).get_by_label("Candidate 1").click()
+    assert editor.run()["prompt"][3]["frap"][0]["chosen"] == [1]
+    assert seed() == first
