@@ -32,7 +32,8 @@ LINKS = {
     "below": r"below|under|beneath|underneath|bottom of",
     "before": r"front of|against|outside( of)?",
     "near": r"(next|close|adjacent) to|side of|near|beside|by|behind|between|alongside|opposite"
-    r"|past|versus|vs|towards?|(looks?|looking|stares?|staring) at|(chas|fac|watch|fight)(ing|es|s)",
+    r"|past|versus|vs|towards?"
+    r"|(looks?|looking|stares?|staring) at|(chas|fac|watch|fight)(ing|es|s)",
     "holds": r"(hold|wear|wield|eat|drink|play|clutch|sport)(s|ing)?|carr(y|ies|ying)|rid(es?|ing)"
     r"|hug(s|ging)?|grip(s|ping)?|driv(es|ing)|us(es|ing)|pet(s|ting)|cradl(es|ing)",
     "with": r"with|made( out)? (of|from)|has|have|having"
@@ -71,6 +72,8 @@ class Mention:
     plural: bool = False
     sex: str = ""
     colours: frozenset[str] = frozenset()
+    named: bool = False
+    """Whether it is a name with no article."""
     generic: bool = False
     acts: bool = False
     """Whether a verb follows it."""
@@ -127,6 +130,7 @@ def _mention(entry: Entry, before: Sentence, head: Token, after: Sentence, first
         entry,
         name=head.text.removesuffix("s") if head.word.plural else head.text,
         sort=_sort(head, phrase),
+        named=head.word.is_name and not articles,
         family=head.word.group,
         link="acts"
         if articles and _ends_in_a_verb(before[:start])
@@ -177,6 +181,8 @@ def _phrase_start(before: Sentence, own: set[Term]) -> int:
 
 def _sort(head: Token, phrase: Sentence) -> str:
     word = head.word
+    if phrase and phrase[-1].text in ("hair", "ear") and not word.sorts:
+        return "part"
     if phrase and (compound := lookup(f"{phrase[-1].text} {head.text}")).visible:
         word = compound if compound.sorts or not compound.lists else word
     return word.sort

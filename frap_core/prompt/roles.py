@@ -121,7 +121,8 @@ def said_again(case: Case) -> object:
 @ROLE.when(Verdict("belongs", lambda case: _only(case.cast.headcounts)))
 def counted_already(case: Case) -> object:
     """a knight, 1girl => knight [of 1girl]; 1girl"""
-    return case.it.sort == "person" and case.cast.headcounts and not case.it.name[0].isdigit()
+    someone = case.it.sort == "person" or (case.it.named and case.link == "opens")
+    return someone and case.cast.headcounts and not case.it.name[0].isdigit()
 
 
 @ROLE.when(Verdict("belongs", lambda case: case.person))
@@ -326,7 +327,11 @@ def _judge(cases: Sequence[Case]) -> None:
     only = only or (None if beings else next(iter(free), None))
     for case in ownerless:
         earlier = only and only.it.entry.noun < case.it.entry.noun
-        case.owner = only if earlier or (beings and case.link in ("opens", "comma")) else None
+        case.owner = (
+            only
+            if earlier or (beings and not case.it.article and case.link in ("opens", "comma"))
+            else None
+        )
     left, right = (_only([c for c in free if c.it.half == half]) for half in ("left", "right"))
     if left and right:
         left.sides.append(("left", right))
