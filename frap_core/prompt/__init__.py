@@ -8,7 +8,8 @@ With a Hugging Face `CLIPTokenizer`:
 
 from .language_model import LANGUAGE_MODELS
 from .objects import NO_OBJECTS
-from .reading import Reading, Span, read
+from .reading import Reading, read
+from .spans import Span
 from .syntax import MAX_CHARACTERS, Prompt
 
 __all__ = ["LANGUAGE_MODELS", "MAX_CHARACTERS", "NO_OBJECTS", "Prompt", "Reading", "Span", "read"]

@@ -35,7 +35,7 @@ class Line:
 
     text: str
     sign: str
-    """ "+" or "-" for an edit, else ""."""
+    """An edit's "+" or "-"."""
     name: str
     push: float | None
     traits: tuple[str, ...]
@@ -56,7 +56,7 @@ def parse(objects: str) -> tuple[list[Line] | None, list[Line]]:
 
 
 def _lines(row: str) -> Iterator[Line]:
-    """ "cat, dog: red" is two objects, and "-cat, dog" drops both."""
+    """A row's objects: "cat, dog: red" has two, and "-cat, dog" drops both."""
     sign = ""
     for part in re.split(r",(?=[^,:]*:)|,(?=\s*[-+])", row):
         heads, colon, tail = part.partition(":")

@@ -5,41 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, cast
 
 from ..errors import FrapError
 from ..layout import Layout, Object, Word
 from .alignment import Alignment, Tokens, align_clip
 from .edits import Edited, contradictions
+from .finding.parser import find_objects
+from .grammar.markup import REFUSED, markup
+from .grammar.negation import negated
+from .grammar.sentences import sentences
 from .language_model import LANGUAGE_MODELS
-from .markup import REFUSED, markup
 from .names import Names
-from .negation import negated
 from .objects import NO_OBJECTS, Line, parse, read_list, write
-from .parser import find_objects
-from .roles import Standing, standings
-from .sentences import sentences
+from .roles.standings import Standing, standings
+from .spans import Span, spans
 from .syntax import Entry, Prompt, Term
-
-Role = Literal["noun", "modifier"]
 
 TURNED_DOWN = 0.6
 """A word of this weight or less is left out of the automatic reading."""
 _MOST_NOTED = 3
-
-
-@dataclass(frozen=True)
-class Span:
-    """A piece of the prompt as typed, for display."""
-
-    text: str
-    ref: str | None = None
-    """The word's name in the objects syntax, such as "cat#2". None for punctuation and syntax."""
-    subject: int | None = None
-    """The index in `Layout.subjects` of the object that the word names or describes."""
-    role: Role | None = None
-    subjects: tuple[int, ...] = ()
-    """Every object that the word names or describes, `subject` first."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +53,7 @@ def read(
     """Read `text`, whose CLIP token strings are `tokens`, with start, end and any padding.
 
     Unless `objects` lists them, they are found with spaCy's `language_model`, looked for among the
-    installed packages, then in `folders`, and is otherwise downloaded into the first folder.
+    installed packages, then in `folders`, and otherwise downloaded into the first folder.
     `chunk` is the length of each chunk, where `tokens` holds several. For another tokenizer than
     CLIP's, `tokens` is the prompt's `Alignment`. With None, each of `Prompt.pieces` is a token.
     """
@@ -101,7 +85,7 @@ def read(
         _layout(prompt, entries, standings(prompt, parts, entries), held, alignment),
         write(entries, names) or (NO_OBJECTS if objects.strip() else ""),
         tuple(notes),
-        tuple(_spans(prompt, entries, alignment, names)),
+        tuple(spans(prompt, entries, alignment, names)),
         tuple(names.ref(entry.noun) for entry in entries),
         tuple(line.text for line in skipped),
     )
@@ -172,29 +156,3 @@ def _layout(
     named = {i for s in subjects for word in (s.noun, *s.modifiers) for i in word.positions}
     still = {i for term in held for i in alignment.positions(term)}
     return Layout(alignment.labels, alignment.kinds, subjects, frozenset(still - named))
-
-
-def _spans(
-    prompt: Prompt, entries: Sequence[Entry], alignment: Alignment, names: Names
-) -> Iterator[Span]:
-    """Where terms overlap, a noun wins over a modifier, and both over a word with no role."""
-    claims: list[tuple[Term, int | None, Role | None]] = []
-    claims += [(entry.noun, i, "noun") for i, entry in enumerate(entries)]
-    claims += [(term, i, "modifier") for i, entry in enumerate(entries) for term in entry.modifiers]
-    subjects: dict[Term, list[int]] = {}
-    for term, subject, _ in claims:
-        subjects.setdefault(term, []).append(cast(int, subject))
-    claims += [(term, None, None) for term in prompt.words]
-    claims += [
-        (Term(i, i + 1), None, None) for i, p in enumerate(prompt.pieces) if p.kind == "word"
-    ]
-    spans = {i: Span(piece.text) for i, piece in enumerate(prompt.pieces)}
-    free = set(spans)
-    for term, subject, role in claims:
-        if free.issuperset(range(*term)) and alignment.positions(term):
-            free.difference_update(range(*term))
-            text = "".join(spans.pop(i).text for i in range(*term))
-            spans[term.start] = Span(
-                text, names.ref(term), subject, role, tuple(subjects.get(term, ()))
-            )
-    return (spans[i] for i in sorted(spans))

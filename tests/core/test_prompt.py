@@ -1,5 +1,6 @@
 """Which objects are found in a prompt, and which words are never boosted."""
 
+import cProfile
 import re
 
 import pytest
@@ -183,3 +184,18 @@ def test_input_at_the_limits_is_read(text, expected):
 def test_input_past_the_limits_is_refused(text, message):
     with pytest.raises(FrapError, match=message):
         reading(text)
+
+
+@pytest.mark.parametrize(
+    ("unit", "line"),
+    [("a red cat and ", ""), ("a cat with ", "+cat: a\n"), ("一只猫和", "猫\n")],
+    ids=["automatic", "edited", "typed"],
+)
+def test_the_work_grows_no_faster_than_the_prompt(unit, line):
+    def calls(count):
+        with cProfile.Profile() as profile:
+            assert len(read(unit * count, None, line * count).layout.subjects) == count
+        return sum(entry.callcount for entry in profile.getstats())
+
+    calls(1)
+    assert calls(1_400) < 11 * calls(140)

@@ -4,7 +4,7 @@ from itertools import product
 
 import pytest
 
-from frap_core.prompt.markup import MARKUP
+from frap_core.prompt.grammar.markup import MARKUP
 from tests.core.prompt_reader import described, reading
 
 
@@ -149,6 +149,8 @@ def test_a_foreign_phrase_never_silences_the_rest():
         (r"1girl, ganyu \(genshin impact\), kokoro yume, hat", "1girl; ganyu; hat"),
         ("1girl long hair blue eyes red scarf", "1girl; hair: long; eyes: blue; scarf: red"),
         ("cute fennec fox snow", "fox: cute, fennec; snow"),
+        ("sunset, 8k", "sunset"),
+        ("seed: a brown acorn, pot: clay", "seed; acorn: brown; pot"),
         ("desolate space, 8k", "space: desolate"),
     ],
 )

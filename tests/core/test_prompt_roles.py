@@ -10,6 +10,8 @@ from tests.core.prompt_reader import described, reading
 ENGLISH = {
     "a red heart, a blue ring and a yellow cross": "heart; ring; cross",
     "two yellow crosses and two blue robots": "crosses [2]; robots [2]",
+    "red car blue bench": "car; bench",
+    "the dogs' bowls": "dogs [many]; bowls [of dogs, many]",
     "a cat and a red backpack": "cat; backpack",
     "a man, a woman, a dog": "man; woman; dog",
     "a knight, a dragon and a wizard": "knight; dragon; wizard",

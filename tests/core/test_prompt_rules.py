@@ -12,7 +12,7 @@ RULES = [(rules, rule) for rules in Rules.everything for rule, _ in rules.rules]
 def test_a_rules_examples_hold_with_it_and_not_without(rules, rule, monkeypatch):
     lines = (line.strip().partition(" =>") for line in rule.__doc__.splitlines())
     examples = {text: expected.strip() for text, arrow, expected in lines if arrow}
-    roles = rule.__module__.endswith(".roles")
+    roles = ".roles." in rule.__module__
     assert {text: described(text, roles=roles) for text in examples} == examples
     monkeypatch.setattr(rules, "rules", [pair for pair in rules.rules if pair[0] is not rule])
     assert {text: described(text, roles=roles) for text in examples} != examples

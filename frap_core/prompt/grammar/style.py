@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from .lexicon import lookup
+from ..lexicon import lookup
 from .tokens import Token
 
 _SETTING = re.compile(r"\d+(k|d|mm|p|mp|-?bit|fps|x\d+)|[fv]\d+|xt\d")  # 8k, 3d, 85mm, f2

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from .lexicon import listed
-from .phrases import Phrase
-from .rules import Rules
-from .style import is_style
-from .tokens import EDGE, Sentence, Token, at
+from ..grammar.phrases import Phrase
+from ..grammar.style import is_style
+from ..grammar.tokens import EDGE, Sentence, Token, at
+from ..lexicon import listed
+from ..rules import Rules
 
 IS_CREDIT: Rules[Phrase, bool] = Rules(False)
 
@@ -79,13 +79,6 @@ def comparison(phrase: Phrase) -> object:
     ends = (i for i, t in enumerate(opening) if t.is_a("verb", "be", "preposition", "of"))
     verb = at(opening, i := next(ends, 0))
     return verb.is_a("verb", "be") and is_style(at(opening, i - 1)) and not verb.among("showing")
-
-
-def is_name_tag(sentence: Sentence) -> bool:
-    """Whether a tag could be a character's name: "hatsune miku"."""
-    return len(sentence) <= 3 and all(
-        token.word.is_name or token.word.guessed for token in sentence
-    )
 
 
 def is_names(sentence: Sentence, after_credit: bool) -> bool:

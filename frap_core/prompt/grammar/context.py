@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .lexicon import lookup
+from ..lexicon import lookup
 from .sentences import is_prose
 from .tokens import EDGE, Sentence, Token, at
 from .word_classes import is_adjective, is_adverb, is_participle
@@ -57,7 +57,7 @@ class Context:
 
     @property
     def ends_compound(self) -> bool:
-        """Whether WordNet knows the word before and this one as a thing: "railroad crossing"."""
+        """Whether WordNet knows the word before and this one as a thing: "grizzly bear"."""
         return lookup(f"{self.before.text} {self.token.text}").visible > 0
 
     def is_content(self, offset: int) -> bool:

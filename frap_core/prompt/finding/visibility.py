@@ -8,12 +8,12 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .lexicon import NAME, POSSIBLE, SURE
-from .phrases import Phrase
+from ..grammar.phrases import Phrase
+from ..grammar.style import is_style
+from ..grammar.tokens import Token, at
+from ..lexicon import NAME, POSSIBLE, SURE
+from ..rules import Rules
 from .props import IS_PROP
-from .rules import Rules
-from .style import is_style
-from .tokens import Token, at
 
 _POSSESSIVES = ("my", "your", "his", "her", "its", "our", "their", "'s")
 _COMPANY = ("in", "on", "with", "as", "at", "next", "under")
@@ -119,7 +119,7 @@ def colour(it: Candidate) -> object:
 
 @IS_VISIBLE.when(True)
 def given_a_colour(it: Candidate) -> object:
-    """a red sunset => sunset: red"""
+    """a boat and a red sunset => boat; sunset: red"""
     words = it.phrase.words
     outlined = any(t.among("colour", "shape") and "colo" not in t.text for t in words[:-1])
     return (

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from .lexicon import POSSIBLE
-from .rules import Rules
-from .style import is_style
+from ..grammar.style import is_style
+from ..lexicon import POSSIBLE
+from ..rules import Rules
 
 if TYPE_CHECKING:
     from .visibility import Candidate

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import NamedTuple
 
-from .lexicon import SURE, lookup
-from .rules import Rules
+from ..lexicon import SURE, lookup
+from ..rules import Rules
 from .style import is_style
 from .tokens import Sentence, Token, at, parts, pattern
 
@@ -174,6 +174,15 @@ def adjective_in_tags(s: Seam) -> object:
         return True
     whole = s.noun.visible and s.noun.word.sort in ("garment", "part", "animal")
     return (s.token.among("colour", "look") or whole) and not s.first.is_a("determiner")
+
+
+@COMMA_MISSING.when(True)
+def three_of_a_sort(s: Seam) -> object:
+    """cat dog bird => cat; dog; bird"""
+    sort = s.noun.word.sort
+    three = s.token.word.sort == sort and sort in (s.before.word.sort, s.after.word.sort)
+    bare = s.first is s.noun and s.token.is_a("noun") and not s.noun.among("colour")
+    return three and bare and sort in ("animal", "garment")
 
 
 @COMMA_MISSING.when(True)

@@ -6,8 +6,8 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
+from ..syntax import Entry, Prompt
 from .mentions import Mention, follow
-from .syntax import Entry, Prompt
 
 _REACH = 16
 _STOPS = re.compile("[\uff0c\u3002\uff1b\uff01\uff1f,.;!?\n]")
@@ -46,7 +46,7 @@ def is_chinese(text: str) -> bool:
     return unicodedata.name(text[-1], "").startswith("CJK")
 
 
-def mentions(prompt: Prompt, entries: Sequence[Entry]) -> Iterator[Mention]:
+def chinese_mentions(prompt: Prompt, entries: Sequence[Entry]) -> Iterator[Mention]:
     """A mention of each entry, in the prompt's order."""
     previous, start = None, 0
     for entry in sorted(entries, key=lambda entry: entry.noun):

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .context import Context
-from .lexicon import lookup
-from .rules import Rules
+from ..lexicon import lookup
+from ..rules import Rules
+from .context import FLOATING, Context
 from .tokens import Part
 
 PARTICIPLE: Rules[Context, Part] = Rules("adjective")
@@ -67,6 +67,12 @@ def inside_a_phrase(c: Context) -> object:
     return (c.opener not in ("", "all", "both") or c.leader.is_a("adjective")) and (
         _leads(c) or c.describes_on()
     )
+
+
+@PARTICIPLE.when("noun")
+def head_of_a_phrase(c: Context) -> object:
+    """a cat at a crossing => cat; crossing"""
+    return c.opener not in ("", *FLOATING) and c.token.word.noun
 
 
 @PARTICIPLE.when("adjective")

@@ -1,81 +1,20 @@
-"""Tell which objects stand by themselves, which belong to another, and which are the scene.
+"""The rules that tell which objects stand by themselves, which belong, and which are the scene.
 
 Sampling gives each independent object a place of its own. That would tear a hat from its wearer,
-or draw one person twice, so a doubtful object is never called independent.
+or draw one person twice, so a doubtful object belongs, or is left uncounted.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import NamedTuple
 
-from ..layout import Role, Side
-from . import chinese, mentions
-from .lexicon import HEADCOUNT
-from .mentions import Mention
-from .rules import Rules
-from .syntax import MANY, Entry, Prompt
-from .tokens import Sentence
+from ...layout import Role
+from ..rules import Rules
+from .cases import Case, only
+from .mentions import NEW
 
 _APART = ("and", "near", "before", "left", "right", "above", "below")
-_NEW = ("a", "number", "another")
-_SIDES: dict[str, Side] = {
-    **{"left": "left", "right": "right", "above": "above", "below": "below"},
-    "on": "above",
-}
-
-
-class Standing(NamedTuple):
-    """The fields of `layout.Object` that say how it stands among the others."""
-
-    role: Role
-    owner: int | None
-    number: int | None
-    sides: tuple[tuple[Side, int], ...]
-
-
-@dataclass(eq=False)
-class Case:
-    """A mention, and what came before it."""
-
-    it: Mention
-    cast: Cast
-    link: str = ""
-    """Its link. In "with a hat and a bag", the bag's is "with" too."""
-    host: Case | None = None
-    """The last object of its sentence that is not a scene."""
-    being: Case | None = None
-    """The last person or animal of its sentence."""
-    twin: Case | None = None
-    """The last object of the same name or family."""
-    person: Case | None = None
-    """The last person of the prompt."""
-    role: Role = "independent"
-    owner: Case | None = None
-    sides: list[tuple[Side, Case]] = field(default_factory=list)
-
-    @property
-    def root(self) -> Case:
-        """The top of its chain of owners, or the last link that is near enough to be meant."""
-        case = self
-        for _ in range(20):
-            case = case.owner or case
-        return case
-
-
-class Cast:
-    """What the whole prompt holds."""
-
-    def __init__(self, found: Sequence[Mention]) -> None:
-        self.cases = {mention: Case(mention, self) for mention in found}
-        self.first = found[0]
-        self.headcounts = [self.cases[m] for m in found if HEADCOUNT.fullmatch(m.name)]
-        self.has_person = any(m.sort == "person" for m in found)
-        bare = [mention.sort for mention in found if not mention.article]
-        self.has_body = (
-            any(m.is_being for m in found) or "part" in bare or bare.count("garment") > 1
-        )
 
 
 class Verdict(NamedTuple):
@@ -85,10 +24,6 @@ class Verdict(NamedTuple):
     owner: Callable[[Case], Case | None] = lambda case: None
     counted: bool = True
     """False leaves an independent object uncounted, so that it is given no place."""
-
-
-def _only(cases: Sequence[Case]) -> Case | None:
-    return cases[0] if len(cases) == 1 else None
 
 
 INDEPENDENT, SCENE, UNCLEAR = Verdict("independent"), Verdict("scene"), Verdict("belongs")
@@ -118,7 +53,7 @@ def said_again(case: Case) -> object:
     return case.link != "and" if it.article == "the" else not it.article and case.link != "and"
 
 
-@ROLE.when(Verdict("belongs", lambda case: _only(case.cast.headcounts)))
+@ROLE.when(Verdict("belongs", lambda case: only(case.cast.headcounts)))
 def counted_already(case: Case) -> object:
     """a knight, 1girl => knight [of 1girl]; 1girl"""
     someone = case.it.sort == "person" or (case.it.named and case.link == "opens")
@@ -212,7 +147,7 @@ def worn(case: Case) -> object:
     """a red hat and a cat, blue eyes => hat: red; cat; eyes [of cat, many]: blue"""
     it, person = case.it, case.cast.has_person
     apart = case.link in _APART or it is case.cast.first or (it.link == "comma" and not person)
-    by_itself = apart and it.article in _NEW and not (it.sort == "part" and person and it.previous)
+    by_itself = apart and it.article in NEW and not (it.sort == "part" and person and it.previous)
     return it.sort in ("part", "garment") and case.cast.has_body and not by_itself
 
 
@@ -226,14 +161,14 @@ def held(case: Case) -> object:
 def company(case: Case) -> object:
     """a girl with a dog => girl; dog"""
     joins = case.link == "with" and case.host and case.host.root.it.is_being
-    return case.it.is_being and case.it.article in _NEW and joins
+    return case.it.is_being and case.it.article in NEW and joins
 
 
 @ROLE.when(INDEPENDENT)
 def loosely_linked(case: Case) -> object:
     """bees around lilies => bees [many]; lilies [many]"""
     it = case.it
-    separate = it.number is None or (it.article in _NEW and (it.is_being or it.acts))
+    separate = it.number is None or (it.article in NEW and (it.is_being or it.acts))
     return case.link in ("acts", "at") and separate and it.sort != "component"
 
 
@@ -241,7 +176,7 @@ def loosely_linked(case: Case) -> object:
 def stacked(case: Case) -> object:
     """a cube on a ball => cube [above ball]; ball"""
     it, rider = case.it, case.host and case.host.it.sort == "person"
-    return case.link == "on" and it.article in _NEW and not (rider or it.sort or it.plural)
+    return case.link == "on" and it.article in NEW and not (rider or it.sort or it.plural)
 
 
 @ROLE.when(OF_HOST)
@@ -276,7 +211,7 @@ def component(case: Case) -> object:
     """a tulip, red petals => tulip; petals [belongs, many]: red"""
     return (
         case.it.sort == "component"
-        and case.it.article not in _NEW
+        and case.it.article not in NEW
         and case.it is not case.cast.first
     )
 
@@ -286,89 +221,3 @@ def detail(case: Case) -> object:
     """A teapot. The saucer is gold. => teapot; saucer [belongs]: gold"""
     known = case.it.article == "the" and case.cast.first.article != "the"
     return known and case.link == "opens"
-
-
-def standings(
-    prompt: Prompt, sentences: Sequence[Sentence], entries: Sequence[Entry]
-) -> list[Standing]:
-    """For each entry, what the prompt says of it, unless the user said otherwise."""
-    if not entries:
-        return []
-    found = {m.entry.noun: m for m in mentions.mentions(sentences, entries)}
-    written = [entry for entry in entries if chinese.is_chinese(prompt.spell(entry.noun))]
-    found |= {m.entry.noun: m for m in chinese.mentions(prompt, written)}
-    for entry in entries:
-        found.setdefault(entry.noun, Mention(entry, prompt.spell(entry.noun)))
-    cast = Cast([found[noun] for noun in sorted(found)])
-    _judge(list(cast.cases.values()))
-    cases = {entry.noun: cast.cases[found[entry.noun]] for entry in entries}
-    for entry in entries:
-        if entry.role:
-            case = cases[entry.noun]
-            case.role, case.owner = entry.role, cases.get(entry.owner) if entry.owner else None
-    indices = {case: i for i, case in enumerate(cases.values())}
-    return [_standing(case, indices) for case in cases.values()]
-
-
-def _judge(cases: Sequence[Case]) -> None:
-    ownerless = []
-    for case in _in_context(cases):
-        verdict = ROLE(case)
-        case.role, case.owner = verdict.role, verdict.owner(case)
-        case.it.number = case.it.number if verdict.counted else None
-        if verdict is OF_BEING and not case.owner:
-            ownerless.append(case)
-        around = case.role == "belongs" or (case.it.sort == "place" and case.link == "on")
-        if case.link in _SIDES and case.host and not around:
-            case.host.root.sides.append((_SIDES[case.link], case))
-    free = [case for case in cases if case.role == "independent"]
-    beings = [case for case in free if case.it.is_being]
-    only = _only([case for case in beings if case.it.sort == "person"] or beings)
-    only = only or (None if beings else next(iter(free), None))
-    for case in ownerless:
-        earlier = only and only.it.entry.noun < case.it.entry.noun
-        case.owner = (
-            only
-            if earlier or (beings and not case.it.article and case.link in ("opens", "comma"))
-            else None
-        )
-    left, right = (_only([c for c in free if c.it.half == half]) for half in ("left", "right"))
-    if left and right:
-        left.sides.append(("left", right))
-
-
-def _in_context(cases: Sequence[Case]) -> Iterator[Case]:
-    """Each case with what came before it. The caller judges one before it takes the next."""
-    named: dict[str, Case] = {}
-    families: dict[str, Case] = {}
-    person = None
-    for case in cases:
-        it = case.it
-        case.link, case.person = it.link, person
-        case.twin = named.get(it.name) or named.get(it.family) or families.get(it.name)
-        if last := it.previous and case.cast.cases[it.previous]:
-            case.host = last.host if last.role == "scene" else last
-            case.being = last if last.it.is_being and last.link != "holds" else last.being
-            if _goes_on(case, last):
-                case.link, case.host = last.link, last.host
-        yield case
-        named[it.name] = families[it.family] = case
-        person = case if it.sort == "person" and case.link != "holds" else person
-
-
-def _goes_on(case: Case, last: Case) -> bool:
-    """Whether it continues a list of things that are owned, and starts no list of its own."""
-    it = case.it
-    parallel = it.article in _NEW and it.next and it.next.link == last.link
-    owned = last.link in ("with", "holds") or (last.link in ("of", "'s", "in") and not it.article)
-    listed = it.link in ("and", "comma") and owned
-    return listed and not (it.is_being or parallel or (it.article and it.acts))
-
-
-def _standing(case: Case, indices: dict[Case, int]) -> Standing:
-    root, entry = case.root, case.it.entry
-    role: Role = "scene" if root.role == "scene" and not entry.role else case.role
-    owner = indices[root] if role == "belongs" and root.role != "belongs" else None
-    number = case.it.number if entry.number is None else entry.number
-    sides = ((side, indices[other]) for side, other in case.sides if other.root is not root)
-    return Standing(role, owner, None if number == MANY else number, tuple(dict.fromkeys(sides)))

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from ..rules import Rules
 from .context import Context
-from .rules import Rules
 from .word_classes import is_adverb, is_mostly_a_thing
 
 _TO_A_PLACE = ("next", "close", "attached", "adjacent", "near", "tied", "up", "back")
@@ -29,7 +29,7 @@ def after_an_adjective(c: Context) -> object:
     return (
         closed
         and c.token.word.form == "s"
-        and _verblike(c)
+        and (_verblike(c) or c.tagged_verb or c.after.is_a("determiner"))
         and goes_on
         and not c.token.among("thing")
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import get_args
 
-from .lexicon import SURE
+from ..lexicon import SURE
 from .tokens import Part, Token
 
 _FIXED: dict[str, Part] = {",": "comma", "of": "of", "'s": "possessive"}

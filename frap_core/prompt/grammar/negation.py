@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
-from .syntax import Term
+from ..syntax import Term
 from .tagging import tag
 from .tokens import Sentence, at, parts, pattern
 

@@ -6,9 +6,9 @@ beside the lexicon's frequencies and the words on either side.
 
 from __future__ import annotations
 
+from ..rules import Rules
 from .context import FLOATING, Context
 from .participles import PARTICIPLE, is_action
-from .rules import Rules
 from .tokens import Part, Sentence
 from .verbs import IS_VERB
 from .word_classes import closed_class, is_adjective, is_adverb, is_participle

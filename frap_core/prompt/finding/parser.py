@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
-from . import language_model
-from .credits import IS_CREDIT, is_commentary, is_name_tag, is_names
-from .english import english
-from .lexicon import HEADCOUNT
-from .phrases import Phrase, noun_phrases
-from .predicates import describe, pronoun_predicate
-from .sentences import is_other_script
-from .style import is_style
-from .syntax import Entry, Prompt, Term
-from .tagging import tag
-from .things import candidates, last_resort, thing
-from .tokens import Sentence, Token, at
+from .. import language_model
+from ..grammar.english import english
+from ..grammar.phrases import Phrase, noun_phrases
+from ..grammar.predicates import describe, pronoun_predicate
+from ..grammar.sentences import is_other_script
+from ..grammar.tagging import tag
+from ..grammar.tokens import Sentence, Token, at
+from ..syntax import Entry, Prompt, Term
+from .credits import IS_CREDIT, is_commentary, is_names
+from .things import thing
+from .unlisted import unlisted_subject
 from .visibility import Candidate
 
 MAIN_OBJECTS = 6
@@ -46,16 +44,15 @@ def find_objects(
     if readable and model:
         _ask_spacy(readable, model, folders)
     things, uncredited = _things(readable)
-    if name := _unlisted_subject(things, uncredited):
+    if name := unlisted_subject(things, uncredited):
         things = sorted([*things, name], key=lambda one: one.noun.term)
     found = _merged([one for one in things if one.noun.term not in unwanted])
     entries = [
         Entry(one.noun.term, tuple(sorted({token.term for token in one.modifiers} - unwanted)))
         for one in _main_first(prompt, found)
     ]
-    scripts = any(
-        is_other_script(prompt.spell(word)) for word in prompt.words if word.start not in markup
-    )
+    words = (prompt.spell(word) for word in prompt.words if word.start not in markup)
+    scripts = any(map(is_other_script, words))
     return entries, [NOT_ENGLISH] if scripts or len(readable) < len(sentences) else []
 
 
@@ -89,37 +86,10 @@ def _things(sentences: Sequence[Sentence]) -> tuple[list[Candidate], list[Phrase
             subject = next(filter(None, found), None)
         things += filter(None, found)
         if not (ever_credited and things):
-            others += (
-                p for p, one in zip(phrases, found, strict=True) if not (one or IS_CREDIT(p))
-            )
+            missed = (phrase for phrase, one in zip(phrases, found, strict=True) if not one)
+            others += (phrase for phrase in missed if not IS_CREDIT(phrase))
         ever_credited |= credited and not names
     return things, others
-
-
-def _unlisted_subject(things: list[Candidate], others: list[Phrase]) -> Candidate | None:
-    """A subject that the lexicon lacks: a character's name, or all that a prompt offers."""
-    heads = [next(candidates(phrase)) for phrase in others]
-    names = [one for one in heads if _is_someones_name(one.noun)]
-    early = things[MAIN_OBJECTS].noun.term if len(things) > MAIN_OBJECTS else None
-    tags = [one for one in names if is_name_tag(one.phrase.sentence)]
-    tags = [one for one in tags if not early or one.noun.term < early]
-    solo = any(phrase.head.text == "solo" for phrase in others)
-    sorts = {one.noun.word.sort for one in things}
-    solo |= (
-        "person" not in sorts and "part" in sorts and any(p.head.text == "quality" for p in others)
-    )
-    if solo or any(HEADCOUNT.fullmatch(one.noun.text) for one in things):
-        return next(iter(tags), None)
-    if not things:
-        return next(chain(names, *map(last_resort, others)), None)
-    nobody = not any(one.noun.word.kind == "being" for one in things)
-    leads = tags and tags[0].modifiers and tags[0].noun.term < things[0].noun.term
-    return tags[0] if leads and nobody else None
-
-
-def _is_someones_name(token: Token) -> bool:
-    word = token.text.isalpha() and len(token.text) > 2
-    return word and token.word.is_name and token.word.group != "place" and not is_style(token)
 
 
 def _merged(things: Sequence[Candidate]) -> list[Candidate]:
@@ -143,10 +113,8 @@ def _is_stated(token: Token, phrase: Phrase) -> bool:
 def _antecedents(one: Candidate, earlier: list[list[Token]]) -> Iterator[list[Token]]:
     """The modifiers of each recent mention that a definite phrase may repeat, the latest first."""
     phrase, sentence = one.phrase, one.phrase.sentence
-    if (
-        phrase.determiner not in ("the", "this", "these")
-        or at(sentence, phrase.start + 1).text == "other"
-    ):
+    other = at(sentence, phrase.start + 1).text == "other"
+    if other or phrase.determiner not in ("the", "this", "these"):
         return
     if phrase.before.text in ("and", "or") and at(sentence, phrase.start - 2).text == one.noun.text:
         return

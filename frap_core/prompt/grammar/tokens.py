@@ -6,8 +6,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from .lexicon import SURE, Lexeme, lookup
-from .syntax import Term
+from ..lexicon import SURE, Lexeme, lookup
+from ..syntax import Term
 
 Part = Literal[
     "noun",

@@ -9,12 +9,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from .lexicon import HEADCOUNT, lookup
-from .syntax import Entry, Term
-from .tokens import Sentence, Token
+from ..grammar.tokens import Sentence, Token
+from ..lexicon import HEADCOUNT, lookup
+from ..syntax import Entry, Term
 
-NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-_COUNTS = {word: i for i, word in enumerate(NUMBERS, 1)} | {"dozen": 12, "single": 1}
+_NUMBERS = "one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+_COUNTS = {word: i for i, word in enumerate(_NUMBERS, 1)} | {"dozen": 12, "single": 1}
 _GROUPS = {"pair": 2, "couple": 2, "duo": 2, "trio": 3, "quartet": 4}
 _ARTICLES = {
     **dict.fromkeys(("a", "an", "some", "several", "many"), "a"),
@@ -22,6 +22,8 @@ _ARTICLES = {
     **dict.fromkeys(("my", "your", "his", "her", "its", "our", "their", "whose"), "his"),
     **dict.fromkeys(("another", "other", "second", "third"), "another"),
 }
+NEW = ("a", "number", "another")
+"""The articles that bring in something new."""
 _REACH = 12
 """How many words before and after an object are looked at."""
 
@@ -79,7 +81,7 @@ class Mention:
     """Whether a verb follows it."""
     far: bool = False
     half: str = ""
-    """ "left" or "right", for "a cat on the left"."""
+    """The picture's half that it is in: "left" for "a cat on the left"."""
     previous: Mention | None = None
     next: Mention | None = None
 
@@ -120,33 +122,44 @@ def follow(previous: Mention | None, mention: Mention) -> Mention:
 
 def _mention(entry: Entry, before: Sentence, head: Token, after: Sentence, first: bool) -> Mention:
     start = _phrase_start(before, {entry.noun, *entry.modifiers})
-    gap, phrase = _text(before[:start]), before[start:]
-    links = [list(LINKS)[int(str(match.lastgroup)[1:])] for match in _LINK.finditer(gap)]
-    articles = [_ARTICLES[token.text] for token in phrase if token.text in _ARTICLES]
-    counted = any(token.among("number") or token.text.isdecimal() for token in phrase)
-    around = (gap if first else "", _text(_own_words(after)))
+    gap, phrase = before[:start], before[start:]
+    around = (_text(gap) if first else "", _text(_own_words(after)))
     half = next(filter(None, map(_HALF.search, around)), None)
+    article = _article(gap, phrase)
     return Mention(
         entry,
         name=head.text.removesuffix("s") if head.word.plural else head.text,
         sort=_sort(head, phrase),
-        named=head.word.is_name and not articles,
         family=head.word.group,
-        link="acts"
-        if articles and _ends_in_a_verb(before[:start])
-        else links[-1]
-        if links
-        else "opens",
-        generic="generic" in head.word.sorts,
-        article=articles[-1] if articles else "number" if counted else "a" * gap.endswith(" of"),
-        number=_number(before[:start], phrase, head),
+        link=_link(gap, phrase, article),
+        article=article,
+        number=_number(gap, phrase, head),
         plural=head.word.plural,
         sex=_sex([*phrase, head]),
         colours=frozenset(token.text for token in phrase if token.among("colour")),
+        named=head.word.is_name and not article,
+        generic="generic" in head.word.sorts,
         acts=bool(after) and (after[0].among("be", "verb") or after[0].word.form == "s"),
         far=any(map(_FAR.search, around)),
         half=half[1] if half else "",
     )
+
+
+def _article(gap: Sentence, phrase: Sentence) -> str:
+    if articles := [_ARTICLES[token.text] for token in phrase if token.text in _ARTICLES]:
+        return articles[-1]
+    if any(token.among("number") or token.text.isdecimal() for token in phrase):
+        return "number"
+    return "a" if len(gap) > 1 and gap[-1].text == "of" else ""
+
+
+def _link(gap: Sentence, phrase: Sentence, article: str) -> str:
+    if article and _ends_in_a_verb(gap):
+        return "acts"
+    if phrase and not gap and all(token.among("colour", "look") for token in phrase):
+        return "comma"  # "red car blue bench"
+    links = [list(LINKS)[int(str(match.lastgroup)[1:])] for match in _LINK.finditer(_text(gap))]
+    return links[-1] if links else "opens"
 
 
 def _text(tokens: Sentence) -> str:

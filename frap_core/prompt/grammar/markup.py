@@ -8,17 +8,15 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import NamedTuple
 
-from .lexicon import lookup
-from .syntax import Prompt
+from ..lexicon import lookup
+from ..syntax import Prompt
 
 SILENT, COMMA, STOP, REFUSED = "", ",", ".", "refused"
 """What a stretch reads as. One that is refused reads as a stop, and its words are never boosted."""
 
 _LINE = r"(?:(?!\\n)[^\n\r])"
 _ITEM = r"[^,.;\n\r\\]{1,60}"
-_SETTINGS = (
-    r"\b(?:Steps?|Sampler|CFG scale|Seed|Model hash|Clip skip): ?\w[^,\n]{0,30}, ?[\w ]{1,20}:"
-)
+_SETTINGS = r"\b(?:(?:Steps?|CFG scale|Seed): ?-?\d|Sampler: ?\w)[^,\n]{0,30}, ?[\w ]{1,20}:"
 _AVOID = r"(?:avoid(?:ing)?|exclude|omit|do(?: not|n['\u2019]?t) (?:include|show|add|draw))\b"
 
 

@@ -7,9 +7,9 @@ import unicodedata
 from collections.abc import Iterator, Mapping
 from itertools import groupby, pairwise
 
-from .lexicon import NAME, listed, lookup
+from ..lexicon import NAME, listed, lookup
+from ..syntax import Piece, Prompt, Term
 from .markup import COMMA, REFUSED, SILENT, STOP
-from .syntax import Piece, Prompt, Term
 from .tokens import Sentence, Token
 
 _APOSTROPHES = ("'", "\u2019")
@@ -60,7 +60,8 @@ def _texts(prompt: Prompt, markup: Mapping[int, str]) -> Iterator[tuple[str, Ter
         elif pieces[i].text in _APOSTROPHES and i and pieces[i - 1].kind == "word":
             joined = after[:1].isalpha()  # "cat's", "o'clock"
             term = Term(i, i + 2) if joined else term
-            text = _CLITICS.get(after, COMMA) if joined else SILENT
+            owns = last.endswith("s") and after == " " and lookup(last).plural  # "the dogs' bowls"
+            text = _CLITICS.get(after, COMMA) if joined else "'s" if owns else SILENT
         else:
             text = _punctuation(pieces, i, last)
         yield text, term

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ..grammar.phrases import Phrase
+from ..grammar.style import is_style
+from ..grammar.tokens import Token, at
+from ..lexicon import HEADCOUNT, POSSIBLE, SURE
+from ..rules import Rules
 from .credits import IS_CREDIT
-from .lexicon import HEADCOUNT, POSSIBLE, SURE
-from .phrases import Phrase
-from .rules import Rules
-from .style import is_style
-from .tokens import Token, at
 from .visibility import IS_VISIBLE, Candidate
+
+_VIEWS = ("sunset", "sunrise", "landscape", "seascape", "scenery")
 
 
 class Inner(NamedTuple):
@@ -49,7 +51,8 @@ def last_resort(phrase: Phrase) -> Iterator[Candidate]:
     for i, noun in reversed(list(enumerate(words))):
         plain = noun.lists <= {"thing", "being", "abstract", "somebody", "namesake"}
         plain |= i > 0 and (noun.among("medium") or noun.text == "logo") and not noun.in_phrase
-        if plain and noun.is_a("noun") and noun.word.visible >= POSSIBLE and not phrase.whole():
+        seen = (plain and noun.word.visible >= POSSIBLE) or noun.text in _VIEWS
+        if seen and noun.is_a("noun") and not phrase.whole():
             yield Candidate(phrase, noun, list(filter(_describes, words[:i])))
 
 
@@ -105,7 +108,7 @@ def before_a_verb(it: Inner) -> object:
     slip = (
         word.visible < SURE / 2 and word.verb > word.noun and last.lists <= {"position", "abstract"}
     )
-    known = it.phrase.determiner or it.noun.word.sort == "garment"
+    known = it.phrase.determiner or it.noun.word.sort in ("garment", "person")
     return slip and known and not (others or it.phrase.compound)
 
 

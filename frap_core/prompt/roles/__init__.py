@@ -1,0 +1,1 @@
+"""How objects stand to one another: roles, owners, numbers and sides."""
