@@ -56,11 +56,12 @@ export function isFed(id, name) {
   return node?.type === "Reroute" ? isFed(source.id, node.inputs[0].name) : node?.mode === ACTIVE;
 }
 
-/** A node's text inputs as typed, before wildcards and comments are resolved. */
+/** A hash of a node's text inputs as typed, before wildcards and comments are resolved. */
 export function textsOf(node) {
   const value = (input) => input.link ?? widgetOf(node, input.name)?.value;
   const texts = node?.inputs?.filter((i) => i.type === "STRING" && !EDITED_BY_CLICKS.test(i.name));
-  return JSON.stringify([node?.mode, texts?.map(value)]);
+  const mix = (hash, letter) => (Math.imul(hash, 131) + letter.codePointAt(0)) | 0;
+  return [...JSON.stringify([node?.mode, texts?.map(value)])].reduce(mix, 0);
 }
 
 /** Set each [widget, value], as one step of the undo history. */
