@@ -62,7 +62,7 @@ class Optimiser:
     def __init__(self, network: nn.Module) -> None:
         self.network = network
         self.alike: dict[torch.Size, list[Tensor]] = defaultdict(list)
-        rest = []
+        rest: list[Tensor] = []
         for p in network.parameters():
             hidden = p.ndim > 1 and min(p.shape[:2]) > 4
             (self.alike[p.flatten(1).shape] if hidden else rest).append(p)
@@ -87,7 +87,7 @@ class Optimiser:
 def fit(network: nn.Module, loss_at: Callable[[int], Tensor], plan: Plan, folder: Path) -> None:
     """Train, saving `model.safetensors` in fp16 along the way. A rerun continues."""
     average, optimiser = copy.deepcopy(network), Optimiser(network)
-    stateful = network, average, optimiser.adam
+    stateful: list[nn.Module | torch.optim.Optimizer] = [network, average, optimiser.adam]
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint, done, mean_loss = folder / "checkpoint.pt", 0, 0.0
     if checkpoint.exists():

@@ -155,4 +155,5 @@ def judge(latents: Tensor, scenes: Scene | Sequence[Scene]) -> Verdict:
     scenes = [scenes] * len(latents) if isinstance(scenes, Scene) else scenes
     rows = [_faults(*pair) for pair in zip(read(latents), scenes, strict=True)]
     columns: dict[str, Any] = {name: [row[name] for row in rows] for name in rows[0]}
-    return Verdict(**columns | {name: torch.tensor(columns[name]) for name in FAULTS})
+    columns |= {name: torch.tensor(columns[name]) for name in FAULTS}
+    return Verdict(**columns)

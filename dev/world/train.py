@@ -20,6 +20,7 @@ from . import model, pictures, scenes
 
 if TYPE_CHECKING:
     from comfy.model_base import BaseModel
+    from comfy.sd1_clip import SDTokenizer
 
 # The UNets stop early: longer training removes the faults that they are there to show.
 PLANS = {
@@ -44,8 +45,8 @@ def captions(seed: int) -> list[scenes.Scene]:
     return [scenes.KINDS[rng.choice(MIX)](rng) for _ in range(CAPTIONS)]
 
 
-def token_ids(tokenizer: object, texts: list[str]) -> list[list[int]]:
-    rows = (tokenizer.tokenize_with_weights(text)[0] for text in texts)  # type: ignore[attr-defined]
+def token_ids(tokenizer: SDTokenizer, texts: list[str]) -> list[list[int]]:
+    rows = (tokenizer.tokenize_with_weights(text)[0] for text in texts)
     return [[token for token, _ in row] for row in rows]
 
 
@@ -108,7 +109,7 @@ def train_denoiser(name: str, plan: Plan, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         torch.save(encode(name, [scene.text for scene in asked] + [""]), cache)
     contexts = torch.load(cache)
-    forward = torch.compile(network._forward, dynamic=False)
+    forward = torch.compile(network._forward, dynamic=False)  # type: ignore[arg-type]
 
     def loss_at(step: int) -> Tensor:
         rng = random.Random(plan.seed << 24 | step)
