@@ -6,7 +6,6 @@ import { allNodes, findNode, textsOf, withContainers } from "./graph.js";
 import { announce, request } from "./server.js";
 
 const STORAGE = "FRAP.lastRuns";
-const STORED_TABS = 20;
 
 const waiting = new Map(); // by run id: where a run that has not started was queued
 const shown = new WeakMap(); // by tab: its last run
@@ -29,8 +28,8 @@ class Run {
   #loading = false;
   #outdated = false;
 
-  constructor(id, { tab, workflow, texts }, earlier) {
-    Object.assign(this, { id, tab, workflow, texts, earlier: earlier?.records ?? [] });
+  constructor(id, { tab, path, workflow, texts }, earlier) {
+    Object.assign(this, { id, tab, path, workflow, texts, earlier: earlier?.records ?? [] });
     unfinished.set(id, this);
   }
 
@@ -54,7 +53,9 @@ class Run {
     const kept = answer.status === "done" ? [] : this.earlier.filter(unreached);
     this.records = [...answer.records, ...kept.map((record) => ({ ...record, old: true }))];
     Object.assign(this, { status: answer.status, error: answer.error });
-    if (!(shown.get(this.tab)?.order > this.order)) shown.set(this.tab, this);
+    if (shown.get(this.tab)?.order > this.order) return;
+    shown.set(this.tab, this);
+    store(this);
     announce();
   }
 
@@ -65,16 +66,18 @@ class Run {
   }
 }
 
-const stored = () => JSON.parse(localStorage.getItem(STORAGE)) ?? [];
+const stored = () => JSON.parse(sessionStorage.getItem(STORAGE)) ?? [];
 
-/** For after a reload. Saving a workflow renames its tab, so a run may be stored twice. */
+/** For after a reload. A closed tab's run is dropped, as a new tab may get its name. */
 function store(run) {
-  const { id, workflow, texts } = run;
-  const path = (run.storedAs = run.tab.path);
-  const others = stored().filter((other) => other.path !== path);
+  const { id, workflow, texts, tab } = run;
+  if (run.path === tab.path) return;
+  const open = app.extensionManager.workflow.openWorkflows.map((other) => other?.path);
+  const others = stored().filter(({ path }) => path !== tab.path && open.includes(path));
+  run.path = tab.path;
   try {
-    const runs = [...others, { path, id, workflow, texts }];
-    localStorage.setItem(STORAGE, JSON.stringify(runs.slice(-STORED_TABS)));
+    const runs = [...others, { path: tab.path, id, workflow, texts }];
+    sessionStorage.setItem(STORAGE, JSON.stringify(runs));
   } catch {
     // The browser's storage is full, so this run will not outlast a reload.
   }
@@ -90,7 +93,7 @@ export function lastRun() {
   }
   const run = shown.get(tab);
   if (run?.workflow !== app.graph.id) return;
-  if (run.storedAs !== tab.path) store(run);
+  store(run); // again, if saving has renamed the tab
   return run;
 }
 

@@ -65,10 +65,11 @@ class Editor:
         self.reload()
 
     def _log(self, message):
-        """Left out: the front end's own look-ups in the registry, which its server forbids."""
+        """Left out: the front end's own look-ups in the registry, which its server forbids,
+        and its hidden minimap's complaint on entering a subgraph."""
         source = message.location["url"]
-        forbidden = "Content Security Policy" in message.text and "/assets/" in source
-        if message.type == "error" and not forbidden:
+        known = re.search("Content Security Policy|graph that was never set up", message.text)
+        if message.type == "error" and not (known and "/assets/" in source):
             self.errors.append(f"{message.text} {source}")
 
     def reload(self):

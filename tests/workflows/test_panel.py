@@ -172,17 +172,16 @@ def test_notes_reach_the_user_from_a_subgraph_and_the_panel_is_inside(editor):
     editor.page.evaluate(
         """() => {
             const inner = app.graph.nodes.filter(n => /FRAP|KSampler|CLIPText/.test(n.type))
-            const { subgraph } = app.graph.convertToSubgraph(new Set(inner))
-            window.subgraph = subgraph
+            window.outer = app.graph.convertToSubgraph(new Set(inner)).node
         }"""
     )
     editor.run()
-    note = "so FRAP did nothing"
-    expect(editor.page.get_by_role("alert").get_by_text(note)).to_be_visible()
+    note = "No objects were found"
+    expect(editor.page.get_by_role("alert").get_by_text(note).first).to_be_visible()
     editor.page.evaluate(
-        "app.extensionManager.toast.removeAll(); app.canvas.openSubgraph(subgraph)"
+        "app.extensionManager.toast.removeAll(); app.canvas.openSubgraph(outer.subgraph, outer)"
     )
-    expect(editor.panel(FRAP).get_by_text(note)).to_be_visible()
+    expect(editor.panel(FRAP).get_by_text(note).first).to_be_visible()
 
 
 def test_the_properties_panel_has_no_field_for_the_display(editor):
