@@ -63,7 +63,8 @@ function recordSections(record, readings, run, view) {
     const [step] = steps.some(same) ? steps.splice(steps.findIndex(same), 1) : [];
     const shared = { reading, editor, tying: editor && view.tying };
     const table = { ...shared, objects: reading.objects, grey, ...(step && measured(step)) };
-    return [[drawPrompt, { ...shared, ...state }], ...(table.objects.length ? [[drawObjects, table]] : [])];
+    const prompt = [drawPrompt, { ...shared, ...state }];
+    return table.objects.length ? [prompt, [drawObjects, table]] : [prompt];
   });
   if (!readings.length) {
     sections.push(...steps.map((s) => [drawObjects, { objects: s.objects, grey, ...measured(s) }]));

@@ -54,7 +54,7 @@ class Graph:
         for other in self.upstream(node):
             for name in SEEDS:
                 holder, value = other, self.inputs(other).get(name)
-                if is_link(value):  # such as an Int node
+                if value and is_link(value):  # such as an Int node
                     holder, name = value[0], "value"
                     value = self.inputs(holder).get(name)
                 if isinstance(value, int):
