@@ -1,7 +1,7 @@
 """Score each of the parser's named rules by taking it out: `python -m benchmarks.parser_rules`.
 
-A rule is tried only on the prompts where it gave an answer. One that changes no reading, or whose
-removal lowers the errors, should go.
+A rule is tried only on the prompts where it gave an answer. One whose removal lowers the
+errors should go, and so should one that changes no reading in some thousands of prompts.
 """
 
 from __future__ import annotations

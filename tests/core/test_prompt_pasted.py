@@ -149,6 +149,7 @@ def test_a_foreign_phrase_never_silences_the_rest():
         (r"1girl, ganyu \(genshin impact\), kokoro yume, hat", "1girl; ganyu; hat"),
         ("1girl long hair blue eyes red scarf", "1girl; hair: long; eyes: blue; scarf: red"),
         ("cute fennec fox snow", "fox: cute, fennec; snow"),
+        ("A logo rotates slowly.", "logo"),
         ("sunset, 8k", "sunset"),
         ("seed: a brown acorn, pot: clay", "seed; acorn: brown; pot"),
         ("desolate space, 8k", "space: desolate"),

@@ -9,9 +9,9 @@ from frap_core.layout import Object, Word
 
 # Just under the figures of docs/prompts.md: object F1, pair F1, and the least of any style.
 GATES = {
-    "parser_held_out": (0.97, 0.96, 0.89),
-    "parser_steer": (0.985, 0.985, 0.96),
-    "parser_dev": (0.99, 0.99, 0.97),
+    "parser_held_out": (0.978, 0.97, 0.9),
+    "parser_steer": (0.99, 0.989, 0.975),
+    "parser_dev": (0.994, 0.993, 0.985),
 }
 
 
@@ -67,6 +67,9 @@ def test_a_set_keeps_its_scores(frap, file):
     assert objects >= least_objects and pairs >= least_pairs
     for style in {record.style for record, _ in rows}:
         assert min(scores([row for row in rows if row[0].style == style])) >= least, style
+    if found[0][0].standings:
+        roles = parser.role_scores(found)
+        assert roles["role"] >= 0.88 and roles["number"] >= 0.93 and roles["apart"] <= 0.03
 
 
 @pytest.mark.parametrize("file", parser.LISTS, ids=lambda file: file.stem)

@@ -61,6 +61,13 @@ def artist(phrase: Phrase) -> object:
 
 
 @IS_CREDIT.when(True)
+def work_of(phrase: Phrase) -> object:
+    """a fox, inspired by art of James Gurney => fox"""
+    work = phrase.previous if phrase.follows("of") else None
+    return work and work.before.text == "by" and is_style(work.head)
+
+
+@IS_CREDIT.when(True)
 def named_style(phrase: Phrase) -> object:
     """Tim Walker and Ann Lee style photo of a fox => fox"""
     rest = phrase.sentence[phrase.stop - 1 : phrase.stop + 12]

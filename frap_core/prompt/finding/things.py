@@ -13,7 +13,7 @@ from ..rules import Rules
 from .credits import IS_CREDIT
 from .visibility import IS_VISIBLE, Candidate
 
-_VIEWS = ("sunset", "sunrise", "landscape", "seascape", "scenery")
+_LONE_SUBJECTS = ("sunset", "sunrise", "landscape", "seascape", "scenery", "logo")
 
 
 class Inner(NamedTuple):
@@ -50,8 +50,8 @@ def last_resort(phrase: Phrase) -> Iterator[Candidate]:
     words = phrase.words
     for i, noun in reversed(list(enumerate(words))):
         plain = noun.lists <= {"thing", "being", "abstract", "somebody", "namesake"}
-        plain |= i > 0 and (noun.among("medium") or noun.text == "logo") and not noun.in_phrase
-        seen = (plain and noun.word.visible >= POSSIBLE) or noun.text in _VIEWS
+        plain |= i > 0 and noun.among("medium") and not noun.in_phrase
+        seen = (plain and noun.word.visible >= POSSIBLE) or noun.text in _LONE_SUBJECTS
         if seen and noun.is_a("noun") and not phrase.whole():
             yield Candidate(phrase, noun, list(filter(_describes, words[:i])))
 

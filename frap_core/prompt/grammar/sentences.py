@@ -17,7 +17,7 @@ _UNREAD = (*_APOSTROPHES, *'"\u2018\u201c\u201d_\\*[]#%$')
 _CLITICS = {"s": "'s", "t": "not", "re": "are", "m": "am", "ve": "have", "ll": "will", "d": "would"}
 _NO_APOSTROPHE = re.compile("(is|are|was|were|do|does|did|has|have|should|must|can(?=not))no?t")
 _PROSE = ("determiner", "be", "relative", "pronoun", "verb")
-MAX_PHRASE = 3
+MAX_PHRASE = 4
 """The most words in an entry of the lists."""
 
 

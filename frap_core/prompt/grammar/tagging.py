@@ -125,13 +125,6 @@ def pretty_thing(c: Context) -> object:
     return c.token.text == "pretty" and c.is_content(1) and not c.before.is_a("be")
 
 
-@NOUN_OR_ADJECTIVE.when("adjective")
-def never_a_noun(c: Context) -> object:
-    """a bird that is small and yellow sits on a branch => bird: small, yellow; branch"""
-    word = c.token.word
-    return not word.noun and (word.verb or word.adjective or word.adverb)
-
-
 @NOUN_OR_ADJECTIVE.when("noun")
 def last_of_its_phrase(c: Context) -> object:
     """a purple hair drier => drier: purple, hair"""

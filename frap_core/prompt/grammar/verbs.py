@@ -55,6 +55,12 @@ def quoting(c: Context) -> object:
 
 
 @IS_VERB.when(True)
+def camera_move(c: Context) -> object:
+    """A dragon. The camera circles slowly. => dragon"""
+    return c.token.word.form == "s" and c.leader.text == "camera" and c.opener == "the"
+
+
+@IS_VERB.when(True)
 def after_a_pronoun(c: Context) -> object:
     """a dog that guards sheep => dog; sheep"""
     return c.leader.is_a("pronoun", "relative") or c.leader.text in ("you", "we", "i", "will")

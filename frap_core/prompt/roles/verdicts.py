@@ -191,12 +191,6 @@ def carried_tag(case: Case) -> object:
     return _is_tag(case) and case.it.sort in ("carried", "component")
 
 
-@ROLE.when(SCENE)
-def surrounding_tag(case: Case) -> object:
-    """1girl, skyscraper, rock => 1girl; skyscraper [scene]; rock [scene]"""
-    return _is_tag(case) and case.it.sort == "surroundings"
-
-
 @ROLE.when(FREE)
 def other_tag(case: Case) -> object:
     """A tag does not say how many there are, or whether the person holds one.
