@@ -26,8 +26,10 @@ _ENDINGS = {
 }
 _NOUN_LISTS = {"picture", "hanging", "making", "medium", "light", "style", "measure", "position"}
 _NOUN_LISTS |= {"abstract", "thing", "being", "colour", "namesake", "unit", "somebody", "artwork"}
-SORTS = ("garment", "part", "person", "animal", "place", "building", "furniture", "vehicle")
-SORTS += ("component", "surroundings", "carried", "item")
+SORTS = (
+    *("garment", "part", "person", "animal", "place", "building", "furniture", "vehicle"),
+    *("component", "surroundings", "carried", "item"),
+)
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
 HEADCOUNT = re.compile(r"(\d+)(girl|boy|man|men|woman|women|other)s?")
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FrapError
-from ..layout import Layout, Object, Word
+from ..layout import Kind, Layout, Object, Word
 from .alignment import Alignment, Tokens, align_clip
 from .edits import Edited, contradictions
 from .finding.parser import find_objects
@@ -95,7 +95,8 @@ def _aligned(prompt: Prompt, tokens: Tokens | Alignment | None, chunk: int | Non
     if tokens is None:
         labels = tuple(piece.text.lower() for piece in prompt.pieces)
         found = tuple((i,) if piece.kind == "word" else () for i, piece in enumerate(prompt.pieces))
-        return Alignment(labels, ("text",) * len(labels), (found,))
+        kinds: tuple[Kind, ...] = ("text",) * len(labels)
+        return Alignment(labels, kinds, (found,))
     return tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
 
 

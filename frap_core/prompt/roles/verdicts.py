@@ -78,7 +78,7 @@ def in_the_background(case: Case) -> object:
     return case.it.far and case.it is not case.cast.first
 
 
-@ROLE.when(Verdict("belongs", lambda case: case.it.next and case.cast.cases[case.it.next]))
+@ROLE.when(Verdict("belongs", lambda case: case.cast.cases[case.it.next] if case.it.next else None))
 def part_of_the_next(case: Case) -> object:
     """the face of a tiger and a fox => face [of tiger]; tiger; fox"""
     after = case.it.next
