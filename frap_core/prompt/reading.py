@@ -95,7 +95,7 @@ def _aligned(prompt: Prompt, tokens: Tokens | Alignment | None, chunk: int | Non
     if tokens is None:
         labels = tuple(piece.text.lower() for piece in prompt.pieces)
         found = tuple((i,) if piece.kind == "word" else () for i, piece in enumerate(prompt.pieces))
-        kinds: tuple[Kind, ...] = ("text",) * len(labels)
+        kinds: tuple[Kind, ...] = tuple("text" for _ in labels)
         return Alignment(labels, kinds, (found,))
     return tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
 
