@@ -27,6 +27,12 @@ def _paper(candidates: int = 4, **changes: Any) -> Method:
     return Method("paper", changes, candidates)
 
 
+ADAPTIVE = {
+    "weights_mode": "adaptive",
+    "selection_until": 0.45,
+    "selection_with_fresh_noise": False,
+}
+"""Release 0.1.0's fast preset, which saved workflows hold in FRAP Settings."""
 METHODS: dict[str, Method] = {
     "plain": Method(),
     **{name: Method(name) for name in PRESETS},
@@ -35,11 +41,8 @@ METHODS: dict[str, Method] = {
     "paper_weights": _paper(candidates=1),
     "paper_selection": _paper(weights_mode="off"),
     "fast_weights": Method("fast", candidates=1),
-    "fast_selection": Method("fast", {"weights_mode": "off"}),
-    "fast_all_tokens": Method("fast", {"weights_tokens": "all"}, candidates=1),
-    "fast_no_binding": Method("fast", {"loss_binding": "none"}),
-    "fast_weights_no_binding": Method("fast", {"loss_binding": "none"}, candidates=1),
-    "fast_with_fresh_noise": Method("fast", {"selection_with_fresh_noise": True}),
+    **{f"candidates_{n}": Method("fast", candidates=n) for n in (2, 4, 8, 16)},
+    "adaptive": Method("fast", ADAPTIVE, candidates=4),
     "attend_and_excite": Method(nursing={"method": "attend_and_excite"}),
     "divide_and_bind": Method(nursing={"method": "divide_and_bind"}),
     "divide_only": Method(nursing={"method": "divide_and_bind", "binding": False}),

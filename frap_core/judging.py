@@ -5,12 +5,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
-from .claims import Claims, blurred, standing_out
+from .claims import Claims, blurred, standardised, standing_out
 from .losses import TINY, peaks
 from .objective import Measurement
 from .placing import Places, object_sums
 
-PRESENCE_WEIGHT = 1.5
+FIT_WEIGHT = 4.0
+"""Brings that term's spread between candidates near to the others'."""
 
 
 def absence_loss(nouns: Tensor) -> Tensor:
@@ -22,6 +23,11 @@ def straying_loss(claims: Tensor, places: Tensor) -> Tensor:
     """How much more objects claim outside their places than inside, as a doubled or a missing one
     does. 2 x (..., object, h, w) -> (...)."""
     return (peaks(claims * (1 - places)) - peaks(claims * places)).mean(dim=-1)
+
+
+def misfit_loss(nouns: Tensor, places: Tensor) -> Tensor:
+    """Minus the nouns' mean correlation with their places. 2 x (..., object, h, w) -> (...)."""
+    return -(standardised(nouns) * standardised(places)).mean(dim=(-3, -2, -1))
 
 
 class Judge:
@@ -37,12 +43,14 @@ class Judge:
         holders = {i: things[i].owner if things[i].role == "belongs" else i for i in counted}
         rows = {i: places.objects.index(h) for i, h in holders.items() if h in places.objects}
         self._pool = object_sums(words.layout, list(rows), device)
-        self._rows = torch.tensor(list(rows.values()), dtype=torch.long, device=device)
+        self._placed, self._rows = torch.tensor([[*rows], [*rows.values()]], device=device).long()
 
     def __call__(self, claims: Claims, places: Tensor | None) -> Measurement:
         """With the places that were found from these claims. A video shows its middle frame."""
-        loss = PRESENCE_WEIGHT * absence_loss(claims.maps[:, :, self._counted])
+        loss = absence_loss(claims.maps[:, :, self._counted])
         if places is not None:
-            loss = loss + straying_loss(claims.summed(self._pool), places[:, :, self._rows])
+            own, nouns = places[:, :, self._rows], claims.maps[:, :, self._placed]
+            loss = loss + straying_loss(claims.summed(self._pool), own)
+            loss = loss + FIT_WEIGHT * misfit_loss(nouns, own)
         shown = standing_out(claims.maps[:, claims.maps.shape[1] // 2])
         return Measurement(loss.mean(dim=1), peaks(self._words.nouns(shown)), shown)

@@ -21,8 +21,11 @@ from .settings import Settings
 from .sparse import Sparse
 
 MOST_PLACES = 6
-CLOSED = 1.7
-"""No other place has its heart within this many radii of a place's."""
+CLOSED = 0.37
+"""No two places have their hearts closer than this share of the picture's side."""
+LEAST_RADIUS = 0.13
+RIVAL = 1 / 3
+"""In a rival's place an object is held back by this much more than elsewhere."""
 STAYING = 2.0
 """Added to an object's claim on the place that it has, so that places do not jump about."""
 SIDE_PULL = 6.0
@@ -46,21 +49,25 @@ def points(maps: Tensor) -> Tensor:
     return torch.cartesian_prod(*axes) / math.sqrt(maps.shape[-2] * maps.shape[-1])
 
 
-def spots(strength: Tensor, wanted: Tensor, total: int, radius: float) -> Tensor:
+def spots(strength: Tensor, wanted: Tensor, total: int, size: float) -> Tensor:
     """The strongest claim takes its spot, whose surroundings are then closed. That is repeated
     until each object has its `wanted` (object,) places, `total` in all. (..., object, h, w)."""
-    at, shape = points(strength) / radius, strength.shape
-    strength = strength.flatten(-2).flatten(0, -3)
-    images, objects, pixels = strength.shape
-    places, left = torch.zeros_like(strength), wanted.expand(images, -1)[..., None]
+    at, shape = points(strength), strength.shape
+    claims = still_open = strength.flatten(-2).flatten(0, -3)
+    images, objects, pixels = claims.shape
+    places, left = torch.zeros_like(claims), wanted.expand(images, -1)[..., None]
     for _ in range(total):
-        best = strength.masked_fill(left == 0, -torch.inf).flatten(1).argmax(dim=1)
+        best = still_open.masked_fill(left == 0, -torch.inf).flatten(1).argmax(dim=1)
         taker = (best // pixels)[:, None, None] == torch.arange(objects, device=at.device)[:, None]
-        # The heart is the middle of the claim around its strongest pixel.
-        near = (strength * taker).sum(dim=1) - _distances(at, at[best % pixels]) / 2
-        far = _distances(at, near.softmax(dim=1) @ at)[:, None]
-        places = places.maximum(taker * (-(far**2) / 2).exp())
-        strength, left = strength - 100 * (far < CLOSED**2), left - taker.long()
+        # The heart is the middle of what the taker claims around its strongest open pixel.
+        near = (still_open * taker).sum(dim=1) - _distances(at, at[best % pixels]) / CLOSED**2 * 2
+        far = _distances(at, near.softmax(dim=1) @ at)
+        own = (claims * taker).sum(dim=1)
+        claimed = (own > own.gather(1, best[:, None] % pixels) / 2) & (far < CLOSED**2)
+        radius = size * (claimed.float().mean(dim=1, keepdim=True) / math.pi).sqrt()
+        place = (-((far / radius.clamp_min(LEAST_RADIUS) ** 2) ** 2) / 2).exp()
+        places = places.maximum(taker * place[:, None])
+        still_open, left = still_open - 100 * (far < CLOSED**2)[:, None], left - taker.long()
     return places.view(shape)
 
 
@@ -97,8 +104,7 @@ class Places:
         own = own + SIDE_PULL * (self._pulls @ points(own).T).view(own.shape[-3:])
         if earlier is not None and earlier.shape == own.shape:
             own = own + STAYING * earlier
-        radius = self._settings.places_size * (3 / len(self._competitors)) ** 0.25
-        return spots(own, self._wanted, len(self._competitors), radius)
+        return spots(own, self._wanted, len(self._competitors), self._settings.places_size)
 
     def bias(self, places: Tensor | None) -> Bias | None:
         """For the next step. With no places yet, it holds only the pushes, if there are any."""
@@ -111,7 +117,7 @@ class Places:
         # What belongs to an object may stick out of its place.
         reach = torch.cat([places, *(places[:, :, i, None].sqrt() for i in self._owners)], dim=2)
         rivals = torch.cat([rivals, *(rivals[:, :, i, None] for i in self._owners)], dim=2)
-        pixels = inside * reach - outside * (1 - reach + rivals)
+        pixels = inside * reach - outside * (1 - reach + RIVAL * rivals)
         # An image whose maps overflowed goes unbiased.
         pixels = self._strength * pixels.nan_to_num()
         return Bias(pad(pixels, (0, 0, 0, 0, 0, 1), value=1.0), self._tokens)

@@ -82,13 +82,15 @@ class Settings(Checked):
 
     loss_presence: str = choice(
         ("log_peak", "mean_peak", "worst_peak", "total_variation", "none"),
-        "How objects count as present: by the logarithm of their raw attention peaks, by the mean "
-        "of their sharpened peaks (the paper), by the weakest alone, or by total variation.",
+        "Not for placed. How objects count as present: by the logarithm of their raw attention "
+        "peaks, by the mean of their sharpened peaks (the paper), by the weakest alone, or by "
+        "total variation.",
     )
     loss_binding: str = choice(
         ("contrast", "overlap", "jensen_shannon", "kullback_leibler", "none"),
-        "How a modifier counts as bound: by how much more its map is like its object's than the "
-        "other objects', by overlap with its object's (the paper), or by a divergence from it.",
+        "Not for placed. How a modifier counts as bound: by how much more its map is like its "
+        "object's than the other objects', by overlap with its object's (the paper), or by a "
+        "divergence from it.",
     )
     loss_binding_weight: float = number(
         1.0, 0.0, 100.0, "How much binding counts beside presence: the paper's λ."
@@ -100,12 +102,12 @@ class Settings(Checked):
         6,
         0,
         64,
-        "Objects after this many share one object's part of the loss, so that a long list does "
+        "Objects after this many count for little in the loss, so that a long list does "
         "not drown the main subjects. 0: all count alike.",
     )
 
     selection_until: float = number(
-        0.45, 0.01, 0.95, "Candidate noises are judged at this share of the noise schedule."
+        0.6, 0.01, 0.95, "Candidate noises are judged at this share of the noise schedule."
     )
     selection_steps: int = number(
         2, 0, 20, "Coarse Euler steps that take a candidate there. 0: the sampler's own steps."
@@ -119,8 +121,8 @@ class Settings(Checked):
         0.0,
         0.0,
         4.0,
-        "Above 0, try more noises than candidates asks for, as many as cost this share of a plain "
-        "run's time, up to 32.",
+        "Above 0, try as many noises as cost this share of a plain run's time, up to 32, unless "
+        "candidates is 1 or asks for more.",
     )
     selection_with_fresh_noise: bool = switch(
         True,
@@ -131,11 +133,9 @@ class Settings(Checked):
     places_inside: float = number(
         2.0, 0.0, 5.0, "placed: added to an object's attention logits at the heart of its place."
     )
-    places_outside: float = number(
-        2.0, 0.0, 5.0, "placed: taken from them far from its place, and twice in a rival's place."
-    )
+    places_outside: float = number(3.0, 0.0, 5.0, "placed: taken from them far from its place.")
     places_size: float = number(
-        0.22, 0.05, 0.5, "placed: a place's radius among three, as a share of the picture's side."
+        1.1, 0.5, 3.0, "placed: how wide a place is, against the area that its object claims."
     )
     blocks: str = text(
         "The blocks whose attention is read, counted from 0, as in 12, 15-18. Empty: those of the "
@@ -183,7 +183,7 @@ PRESETS = {
         selection_budget=0.0,
         selection_with_fresh_noise=True,
     ),
-    "strong": Settings(selection_until=0.5, selection_budget=0.85),
+    "strong": Settings(selection_steps=3, selection_budget=0.85),
 }
 
 

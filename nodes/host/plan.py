@@ -10,12 +10,13 @@ from .sampling.accelerators import accelerated
 from .sampling.calls import SamplerCall
 from .sampling.context import LAYOUT_FORMS, RunContext
 from .sampling.prompts import ParsedPrompt
-from .stages.choose import Choose, Pick
+from .stages.choose import Choose, Pick, Rehearse
 from .stages.hand_over import IndexedCandidates
 from .stages.nurse import Nurse
 from .stages.place import RecordedPlace, given_layout
 from .stages.settle import Settle, without_fresh_noise
 from .stages.stage import Stage
+from .stages.trial import Trial
 from .stages.weight import Weight
 
 
@@ -50,47 +51,47 @@ class _Planner:
         self._has_places = any(p.acts and p.objects for p in self._places.values())
 
     def stages(self) -> list[Stage]:
-        choose = self._choose()
+        chooses = self._choose() if self._may_choose() else []
         if self._request.noise_indices is not None:
-            return [choose] if choose else []
-        settle = self._settle() if choose or self._has_places else None
-        return [stage for stage in (choose, settle, self._steer()) if stage]
+            return [stage for stage in chooses if not isinstance(stage, Rehearse)]
+        settle = self._settle() if chooses or self._has_places else None
+        return [stage for stage in (*chooses, settle, self._steer()) if stage]
 
-    def _choose(self) -> Stage | None:
-        request, settings, context, call = self._request, self._settings, self._context, self._call
-        if request.candidates == 1 and not request.pick:
-            return None
-        if not call.noise.any():
+    def _may_choose(self) -> bool:
+        if self._request.candidates == 1 and not self._request.pick:
+            return False
+        if not self._call.noise.any():
             self._note("No noise was chosen, because this sampler is set to add none.")
-            return None
-        if not context.has_window(
-            min(settings.selection_until, LAYOUT_FORMS), "The choice of noise"
-        ):
-            return None
-        candidates = Candidates(call.noise)
+            return False
+        until = min(self._settings.selection_until, LAYOUT_FORMS)
+        return self._context.has_window(until, "The choice of noise")
+
+    def _choose(self) -> list[Stage]:
+        request, settings, context, call = self._request, self._settings, self._context, self._call
+        trial, candidates = Trial(context, settings, call, self._places), Candidates(call.noise)
         if request.noise_indices is not None:
             candidates = IndexedCandidates(context, call, request.noise_indices)
+        rehearse: list[Stage] = [Rehearse(context, trial)] if self._has_places else []
         if request.pick:
-            return Pick(context, candidates, request.pick)
+            return [Pick(context, candidates, request.pick), *rehearse]
         if self._quiet and not settings.selection_with_fresh_noise:
             self._note(
                 "The choice of noise was skipped: this sampler adds fresh noise at each step, and "
                 "selection_with_fresh_noise is off in FRAP Settings."
             )
-            return None
-        if (count := self._count()) < 2:
+            return []
+        if (count := self._count(trial)) < 2:
             self._note(
-                "No other noise was tried: in so few steps, two "
-                "candidates would take too long. To try some anyway, set candidates to 2 or more."
+                "No other noise was tried: in so few steps, two candidates would take too long. To "
+                "try some anyway, set candidates to 2 or more."
             )
-            return None
-        return Choose(context, settings, candidates, count, self._places)
+            return rehearse if count else []
+        return [Choose(context, settings, trial, candidates, count)]
 
-    def _count(self) -> int:
+    def _count(self, trial: Trial) -> int:
         asked, settings, context = self._request.candidates, self._settings, self._context
-        steps = settings.selection_steps or context.schedule.window(settings.selection_until) - 1
         # The judging pass runs the positive prompt alone, and only as far as it is read.
-        cost = steps + context.attention.depth / (1 if self._call.guider.cfg == 1 else 2)
+        cost = trial.steps + context.attention.depth / (1 if self._call.guider.cfg == 1 else 2)
         if settings.selection_budget:
             return max(asked, affordable(settings.selection_budget, context.planned_steps, cost))
         if asked or not settings.selection_steps:

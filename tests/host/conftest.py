@@ -10,6 +10,7 @@ import pytest
 import torch
 from torch.nn import functional
 
+from benchmarks.methods import ADAPTIVE
 from dev import host, models
 from frap_core.settings import PRESETS, Settings
 
@@ -27,13 +28,6 @@ TINY = {
     "transformer_depth_output": [0, 1, 0, 1],
 }
 """The least UNet that has each kind of place: three blocks that are read, then a finer one."""
-ADAPTIVE = {
-    "weights_mode": "adaptive",
-    "selection_until": 0.45,
-    "selection_steps": 2,
-    "selection_with_fresh_noise": False,
-}
-"""Release 0.1.0's fast preset, which saved workflows hold in FRAP Settings."""
 WEIGHTINGS = {"fast": PRESETS["fast"], "paper": PRESETS["paper"], "adaptive": Settings(**ADAPTIVE)}
 """Each way to weight a prompt. `strong` differs from `fast` only in its choice of noise."""
 TINY_BLOCKS = [("input", 3), ("middle", 0), ("output", 0)]

@@ -54,6 +54,8 @@ class RunContext:
         self.prompts: list[ParsedPrompt] = []
         self.layout: Layout | None = None
         """The first parsed prompt's, even if it has no objects."""
+        self.first_places: dict[ParsedPrompt, Tensor] = {}
+        """Where the objects ended up in the chosen noise's trial. The run starts from there."""
 
     def follow_prompts(self, noise: Tensor, strict: bool) -> None:
         """Find `prompts`. One that cannot be followed is an error if `strict`, and else a note."""

@@ -3,24 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ....frap_core.placing import Places
 from ....frap_core.selection import Candidates, picked, winners
 from ....frap_core.settings import Settings
 from ....frap_core.trace import Choice
 from ..sampling import memory
-from ..sampling.accelerators import step_caches_held
 from ..sampling.calls import SamplerCall
 from ..sampling.context import RunContext
-from ..sampling.prompts import ParsedPrompt
-from .previews import preview
 from .stage import Sample, Stage
-from .trial import Trial
+from .trial import Outcome, Trial
 
 ROW_BY_ROW = re.compile(
     r"sample_((euler|dpmpp_2m|res_multistep|gradient_estimation)(_cfg_pp)?"
@@ -30,14 +27,31 @@ ROW_BY_ROW = re.compile(
 PER_IMAGE_INPUTS = ("control", "mask", "concat_latent_image", "gligen", "reference_latents")
 
 
+class Rehearse(Stage):
+    """Takes the run's noise through one `trial`, only to learn where its objects settle. The run
+    then has their places from its first step, as it has after a search."""
+
+    def __init__(self, context: RunContext, trial: Trial) -> None:
+        self._context, self._trial = context, trial
+
+    def sample(self, call: SamplerCall, proceed: Sample) -> Tensor:
+        progress = _Progress(call, before=self._trial.steps + 1)
+        if outcome := self._trial.run(call.noise, progress.of_trial):
+            self._context.first_places = outcome.places
+        return proceed(replace(call, callback=progress.of_sampler))
+
+
 class Pick(Stage):
     """Draws the candidates that the user named, with no search."""
 
     def __init__(self, context: RunContext, candidates: Candidates, pick: tuple[int, ...]) -> None:
         self._context, self._candidates = context, candidates
         chosen, images = np.array(picked(pick, context.images), np.int32), context.images
-        none = np.zeros((images, 0), np.float32), np.zeros((images, 0, 1, 1, 3), np.uint8)
-        self.choice = Choice(none[0], chosen, none[1])
+        losses, previews = (
+            np.zeros((images, 0), np.float32),
+            np.zeros((images, 0, 1, 1, 3), np.uint8),
+        )
+        self.choice = Choice(losses, chosen, previews)
 
     def sample(self, call: SamplerCall, proceed: Sample) -> Tensor:
         self._context.panel.show_choice(self.choice)
@@ -51,45 +65,47 @@ class Choose(Stage):
         self,
         context: RunContext,
         settings: Settings,
+        trial: Trial,
         candidates: Candidates,
         count: int,
-        places: dict[ParsedPrompt, Places],
     ) -> None:
-        self._context, self._settings, self._places = context, settings, places
+        self._context, self._settings, self._trial = context, settings, trial
         self._candidates, self._count = candidates, count
         self.choice: Choice | None = None
 
     def sample(self, call: SamplerCall, proceed: Sample) -> Tensor:
-        trial = Trial(self._context, self._settings, call, self._places)
+        context, outcomes = self._context, []
         batches = torch.arange(self._count).split(self._at_once(call))
-        progress = _Progress(call, before=len(batches) * (trial.steps + 1))
-        with step_caches_held(call.guider, lambda sigma: True):
-            self.choice = self._search(trial, [batch.tolist() for batch in batches], progress)
-        if self.choice:
-            self._context.panel.show_choice(self.choice)
-            call = replace(call, noise=self._candidates.draw(self.choice.chosen.tolist()))
-        return proceed(replace(call, callback=progress.of_sampler))
-
-    def _search(self, trial: Trial, batches: list[list[int]], progress: _Progress) -> Choice | None:
-        context, losses, previews = self._context, [], []
+        progress = _Progress(call, before=len(batches) * (self._trial.steps + 1))
+        call = replace(call, callback=progress.of_sampler)
         for batch in batches:
-            noise = torch.cat([self._candidates.draw([k] * context.images) for k in batch])
-            loss, denoised = trial.run(noise, progress.of_trial)
-            if loss is None:
+            noise = torch.cat([self._candidates.draw([k] * context.images) for k in batch.tolist()])
+            if not (outcome := self._trial.run(noise, progress.of_trial)):
                 context.panel.add_note(
                     "The choice of noise was skipped: no parsed prompt was read at the noise level "
                     "where candidates are judged. Widen the prompt's timestep range, or bypass a "
                     "patch that skips or hides the attention layers."
                 )
-                return None
-            losses.append(loss)
-            previews.append(preview(denoised, context.model.latent_format))
-        scores, views = (
-            torch.cat(parts).unflatten(0, (self._count, -1)).transpose(0, 1).contiguous().cpu()
-            for parts in (losses, previews)
+                return proceed(call)
+            outcomes.append(outcome)
+        return proceed(replace(call, noise=self._candidates.draw(self._decide(outcomes))))
+
+    def _decide(self, outcomes: list[Outcome]) -> list[int]:
+        def by_image(parts: Iterable[Tensor]) -> Tensor:
+            return torch.cat([*parts]).unflatten(0, (self._count, -1)).transpose(0, 1).contiguous()
+
+        losses = self._candidates.pooled(by_image(o.loss for o in outcomes).cpu())
+        chosen, previews = (
+            winners(losses).int().numpy(),
+            by_image(o.preview for o in outcomes).cpu(),
         )
-        scores = self._candidates.pooled(scores)
-        return Choice(scores.numpy(), winners(scores).int().numpy(), views.numpy())
+        self.choice = Choice(losses.numpy(), chosen, previews.numpy())
+        self._context.panel.show_choice(self.choice)
+        for prompt in outcomes[0].places:
+            places = by_image(o.places[prompt] for o in outcomes)
+            best = [own[k] for own, k in zip(places, chosen.tolist(), strict=True)]
+            self._context.first_places[prompt] = torch.stack(best)
+        return chosen.tolist()
 
     def _at_once(self, call: SamplerCall) -> int:
         """Free memory must never change the winner, so candidates share a batch only where a row's

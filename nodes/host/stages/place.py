@@ -19,7 +19,7 @@ from ..sampling.calls import ModelCall, SamplerCall
 from ..sampling.context import LAYOUT_FORMS, RunContext
 from ..sampling.prompts import ParsedPrompt, positive_entries
 from ..sampling.watch import Watch
-from .stage import Denoise, Stage
+from .stage import Denoise, Sample, Stage
 
 GIVEN_LAYOUTS = {
     "area": "an area",
@@ -57,7 +57,7 @@ class Place(Stage):
         self._schedule, self.until, self._places = schedule, settings.weights_until, places
         self._window = schedule.window(self.until)
         self._judges = {p: Judge(own, settings.loss_main_objects) for p, own in places.items()}
-        self._found: dict[ParsedPrompt, Tensor | None] = dict.fromkeys(places)
+        self.found: dict[ParsedPrompt, Tensor | None] = dict.fromkeys(places)
         self._recent: dict[int, dict[ParsedPrompt, Tensor | None]] = {}
         """The places of the last steps: some samplers look two steps ahead, then come back."""
         self._seen: set[tuple[int, ParsedPrompt]] = set()
@@ -66,7 +66,7 @@ class Place(Stage):
         if (step := self._schedule.step(float(call.sigma[0]))) >= self._window:
             return proceed(call)
         if step not in self._recent:
-            self._recent = dict(list(self._recent.items())[-3:]) | {step: dict(self._found)}
+            self._recent = dict(list(self._recent.items())[-3:]) | {step: dict(self.found)}
         biases = {p: self._places[p].bias(found) for p, found in self._recent[step].items()}
 
         def see(prompt: ParsedPrompt, captured: CapturedAttention) -> None:
@@ -79,11 +79,11 @@ class Place(Stage):
 
     def measure(self, prompt: ParsedPrompt, maps: Tensor) -> Measurement:
         """Move the prompt's places to these maps, and judge them."""
-        return self._judges[prompt](self._move(prompt, maps), self._found[prompt])
+        return self._judges[prompt](self._move(prompt, maps), self.found[prompt])
 
     def _move(self, prompt: ParsedPrompt, maps: Tensor) -> Claims:
         claims = Claims(maps, prompt.words.objects)
-        self._found[prompt] = self._places[prompt].find(claims, self._found[prompt])
+        self.found[prompt] = self._places[prompt].find(claims, self.found[prompt])
         return claims
 
     def _reads(self, prompt: ParsedPrompt) -> bool:
@@ -105,6 +105,10 @@ class RecordedPlace(Place):
             p: Recorder("frap", p.layout, self._window, context.device) for p in places
         }
         self.recorders = list(self._recorders.values())
+
+    def sample(self, call: SamplerCall, proceed: Sample) -> Tensor:
+        self.found |= self._context.first_places
+        return proceed(call)
 
     def _reads(self, prompt: ParsedPrompt) -> bool:
         return True

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 import comfy.samplers
 import torch
@@ -15,13 +16,22 @@ from ....frap_core.objective import Objective
 from ....frap_core.placing import Places
 from ....frap_core.settings import Settings
 from ..families.attention import CapturedAttention
-from ..sampling.accelerators import without_accelerators
+from ..sampling.accelerators import step_caches_held, without_accelerators
 from ..sampling.calls import ModelCall, SamplerCall
 from ..sampling.context import RunContext
 from ..sampling.prompts import ParsedPrompt
 from ..sampling.watch import Watch
 from .place import Place
+from .previews import preview
 from .stage import around_model
+
+
+class Outcome(NamedTuple):
+    """One row for each noise."""
+
+    loss: Tensor
+    preview: Tensor
+    places: dict[ParsedPrompt, Tensor]
 
 
 class _Judged(BaseException):
@@ -51,10 +61,8 @@ class Trial:
         self._call = call
         self._schedule = replace(context.schedule, sigmas=call.sigmas.tolist())
 
-    def run(
-        self, noise: Tensor, progress: Callable[[Tensor, Tensor], None]
-    ) -> tuple[Tensor | None, Tensor]:
-        """Each noise's loss, or None if no parsed prompt was active, and where it was heading."""
+    def run(self, noise: Tensor, progress: Callable[[Tensor, Tensor], None]) -> Outcome | None:
+        """None if no parsed prompt was read in the step that is judged."""
         latent = torch.cat([self._call.latent] * (len(noise) // len(self._call.latent)))
         denoised, losses = latent, {}
         place = Place(self._schedule, self._settings, self._places) if self._places else None
@@ -78,9 +86,12 @@ class Trial:
             progress(x0, x)
 
         call = replace(self._call, noise=noise, latent=latent, callback=callback)
-        with suppress(_Judged):
+        with suppress(_Judged), step_caches_held(call.guider, lambda sigma: True):
             call.intercepted(self._context, around_model([place] if place else [], last)).run()
         progress(denoised, denoised)
-        votes = [prompt.strength * loss for prompt, loss in losses.items()]
-        total = sum(prompt.strength for prompt in losses)
-        return torch.stack(votes).sum(dim=0) / total if votes else None, denoised
+        if not losses:
+            return None
+        votes = torch.stack([prompt.strength * loss for prompt, loss in losses.items()])
+        found = {p: own for p, own in place.found.items() if own is not None} if place else {}
+        loss = votes.sum(dim=0) / sum(prompt.strength for prompt in losses)
+        return Outcome(loss, preview(denoised, self._context.model.latent_format), found)
