@@ -102,3 +102,16 @@ def test_a_move_that_is_not_finite_is_skipped_for_that_image_alone():
         torch.ones(2, 1, 1, 1), lambda _: (gradient, torch.zeros(2)), Plan(0, 1.0, 0.5, 2), 1.0
     )
     assert (offset.flatten().tolist(), made.tolist(), skipped.tolist()) == ([4, 1], [3, 0], [0, 1])
+
+
+def test_a_step_on_the_windows_edge_to_rounding_is_outside():
+    assert Schedule([1.0, 0.9, 0.75000006, 0.5, 0.0], lambda share: 0.75).window(0.5) == 2
+
+
+def test_an_inversion_has_no_window():
+    assert Schedule([0.1, 0.4, 0.8, 1.0], lambda share: 1 - share).window(0.5) == 0
+
+
+def test_coarse_steps_are_even_shares_from_where_the_run_starts():
+    schedule = Schedule([0.8**2, 0.1, 0.0], lambda share: (1 - share) ** 2)
+    assert schedule.coarse(0.6, 2) == pytest.approx([0.8**2, 0.6**2, 0.4**2, 0], abs=2e-3)

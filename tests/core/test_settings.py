@@ -61,3 +61,10 @@ def test_nothing_imports_comfyui_or_the_nodes(folder):
                 found.add("frap_core" if node.level else node.module)
     assert "torch" in found
     assert {name.partition(".")[0] for name in found} - sys.stdlib_module_names <= allowed
+
+
+def test_blocks_are_numbers_and_ranges():
+    assert Settings(blocks=" 12, 15 - 17\r\n3;").block_numbers() == [12, 15, 16, 17, 3]
+    for wrong in "double 3", "5-2", "1.5":
+        with pytest.raises(FrapError, match="in blocks is no block"):
+            Settings(blocks=wrong)

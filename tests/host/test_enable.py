@@ -16,7 +16,7 @@ def sampled(rig, **given):
     return rig.traced(**{"positive": rig.encode()} | given)
 
 
-def advanced(rig, latent, start, end, steps=12, **given):
+def advanced(rig, latent, start, end, steps=16, **given):
     inputs = rig.inputs(positive=rig.encode(), latent_image=latent, steps=steps, **given)
     inputs |= {"noise_seed": inputs.pop("seed"), "start_at_step": start, "end_at_step": end}
     inputs["add_noise"] = "disable" if start else "enable"
@@ -53,12 +53,12 @@ def test_typed_objects_need_not_fit_the_negative_prompt(tiny):
     assert report["objects"] == [{"noun": "bench", "modifiers": ["blue"]}]
 
 
-@pytest.mark.parametrize("cut", [6, 10])
+@pytest.mark.parametrize("cut", [8, 13])
 def test_a_run_split_after_the_window_equals_the_unsplit_run(tiny, preset, cut):
     rig = tiny.enabled(preset=preset)
-    whole, first = advanced(rig, rig.latent(), 0, 12), advanced(rig, rig.latent(), 0, cut)
+    whole, first = advanced(rig, rig.latent(), 0, 16), advanced(rig, rig.latent(), 0, cut)
     assert rig.report_of(first)["images"] == rig.report_of(whole)["images"]
-    second = advanced(rig, first, cut, 12)
+    second = advanced(rig, first, cut, 16)
     assert rig.error(second["samples"], whole["samples"]) < 1e-5
     assert "set to add none" in rig.report_of(second)["notes"][0]
 

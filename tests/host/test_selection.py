@@ -42,12 +42,13 @@ def test_a_pick_draws_the_winner_again_with_no_search(tiny, preset, sampler):
     watched, passes = tiny.watching()
     again, report = watched.frap(pick=", ".join(map(str, chosen)), **given)
     assert any(chosen) and torch.equal(again, picture)
-    assert len({seen["sigma"] for seen in passes}) == 4 and all(s["finished"] for s in passes)
+    trials = sum(not seen["finished"] for seen in passes)
+    assert trials == (preset == "fast")  # its one trial gives the places to start from
     assert [(i["chosen"], i["candidates"]) for i in report["images"]] == [(k, []) for k in chosen]
 
 
 def test_a_pick_keeps_its_noise_when_the_prompt_changes(tiny):
-    [one], [other] = (
+    [one, *_], [other, *_] = (
         starts(tiny, pick=" 2\r\n", positive=p)[2] for p in (None, tiny.parse("a dog"))
     )
     assert torch.equal(one, other) and not torch.equal(one, starts(tiny, candidates=1)[2][0])
@@ -95,7 +96,7 @@ def test_candidates_0_tries_as_many_as_fit_the_time(tiny, preset, steps, most, c
     plain, tried = steps * (1 if cfg == 1 else 2), len(report["images"][0]["candidates"])
     work = sum(len(seen["x"]) * (1 if seen["finished"] else 0.75) for seen in passes)
     assert work <= most * plain
-    assert (tried >= 2) == (steps >= 12) or steps == 8
+    assert (tried >= 2) == (steps >= 20) or steps == 12
     assert bool(tried) != any("would take too long" in note for note in report["notes"])
 
 
@@ -112,8 +113,9 @@ def test_a_score_is_the_loss_of_that_noise_on_the_same_sigmas(tiny, preset):
     inputs = {"positive": tiny.parse(), "negative": tiny.encode("blurry"), "cfg": 1.0}
     inputs |= {"sampler": host.call("KSamplerSelect", sampler_name="euler")[0], "noise_seed": 3}
     inputs |= {"sigmas": torch.tensor([*sigmas, 0]), "latent_image": tiny.latent()}
-    for k, score in enumerate(scores["images"][0]["candidates"]):
-        rig = tiny.patched("FRAPApply", settings=settings, strength=strength, pick=str(k))
+    # A pick would start from its trial's places, so fast is checked on candidate 0 alone.
+    for k, score in enumerate(scores["images"][0]["candidates"][: 1 if strength else 3]):
+        rig = tiny.patched("FRAPApply", settings=settings, strength=strength, pick=str(k or ""))
         steps = rig.report_of(host.call("SamplerCustom", model=rig.model, **inputs)[0])
         assert score == pytest.approx(steps["images"][0]["steps"][2]["loss"], abs=1e-4)
 
