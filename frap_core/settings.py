@@ -131,7 +131,7 @@ class Settings(Checked):
     )
 
     places_inside: float = number(
-        2.0, 0.0, 5.0, "placed: added to an object's attention logits at the heart of its place."
+        1.5, 0.0, 5.0, "placed: added to an object's attention logits at the heart of its place."
     )
     places_outside: float = number(3.0, 0.0, 5.0, "placed: taken from them far from its place.")
     places_size: float = number(

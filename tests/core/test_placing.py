@@ -123,12 +123,12 @@ def test_the_bias_is_that_of_a_plain_loop(strength):
     for y, x in PIXELS:
         first, second = where[0, 0, :, y, x].tolist()
         expected = [
-            strength * (2 * own - 3 * (1 - own) - rival)
+            strength * (1.5 * own - 3 * (1 - own) - rival)
             for own, rival in ((first, second), (second, first), (first**0.5, second))
         ]
         expected[1] += math.log(1.5)
         assert logits[y, x].tolist() == pytest.approx([*expected, *[0] * 6], abs=1e-5)
-    assert logits.min() >= -4 and logits[..., 0].max() <= 2
+    assert logits.min() >= -4 and logits[..., 0].max() <= 1.5
 
 
 def test_a_word_that_describes_two_things_is_left_free():

@@ -34,7 +34,7 @@ def test_the_picture_is_a_stock_run_with_the_reported_places_as_a_mask(tiny, neg
         places = steps.get(float(options["sigmas"][0]))
         if places is None or k.shape[1] % 77:
             return backend(q, k, v, heads, **kwargs)
-        bias = 2 * places - 3 * (1 - places) - places.flip(1)
+        bias = 1.5 * places - 3 * (1 - places) - places.flip(1)
         bias = interpolate(bias, options["activations_shape"][2:], mode="bilinear").flatten(2)
         mask = torch.zeros(2, 2, q.shape[1], 77)
         for thing, positions in enumerate([(2, 3), (6, 7)]):
