@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
+from comfy.model_management import InterruptProcessingException
 from torch import Tensor
 
 from ...frap_core.errors import FrapError
@@ -15,6 +17,7 @@ from .request import Request
 from .sampling.accelerators import step_caches_held
 from .sampling.calls import SamplerCall
 from .sampling.context import RunContext
+from .sampling.memory import is_full
 from .stages.choose import Choose, Pick
 from .stages.stage import Stage, around_model, around_sampler
 
@@ -22,12 +25,13 @@ from .stages.stage import Stage, around_model, around_sampler
 def run(request: Request, call: SamplerCall) -> tuple[Tensor, Trace]:
     """The sampler's result, and what FRAP did."""
     panel = Panel(request.owner)
+    samples: Tensor | None
     try:
         samples, trace = _follow(request, call, panel)
-    except FrapError as error:
-        if request.strict:
+    except Exception as error:
+        if request.strict or isinstance(error, InterruptProcessingException) or is_full(error):
             raise
-        panel.add_note(f"This run is sampled as it would be without FRAP. {error}")
+        panel.add_note(f"This run is sampled as it would be without FRAP. {_cause(error)}")
         samples, trace = None, Trace(len(call.noise))
     samples = call.run() if samples is None else samples
     trace = replace(
@@ -37,7 +41,17 @@ def run(request: Request, call: SamplerCall) -> tuple[Tensor, Trace]:
     return samples, trace
 
 
-def _follow(request: Request, call: SamplerCall, panel: Panel) -> tuple[Tensor | None, Trace]:
+def _cause(error: Exception) -> str:
+    if isinstance(error, FrapError):
+        return str(error)
+    logging.exception("FRAP could not follow this run.")
+    return (
+        f"It failed beside another patch or sampler ({type(error).__name__}: {error}). Bypass the "
+        f"model's other patches one by one to find it. The console has the details."
+    )
+
+
+def _follow(request: Request, call: SamplerCall, panel: Panel) -> tuple[Tensor, Trace]:
     context = RunContext(call.guider, call.sigmas, call.noise, panel, request.blocks)
     context.follow_prompts(call.noise, request.strict)
     stages = plan(request, context, call)

@@ -194,6 +194,33 @@ def test_a_clashing_patch_samples_as_stock(tiny, preset, pack, cause, candidates
     assert cause in report["notes"][-1] and "Bypass" in report["notes"][-1].title()
 
 
+def test_a_patch_that_fails_only_beside_frap_samples_as_stock(tiny):
+    def by_step(model):
+        """It looks each sigma up in the run's own schedule, which a trial's are not in."""
+
+        def wrapper(apply_model, args):
+            tiny.sigmas().tolist().index(float(args["timestep"][0]))
+            return apply_model(args["input"], args["timestep"], **args["c"])
+
+        model.set_model_unet_function_wrapper(wrapper)
+
+    picture, report = sampled(tiny.enabled(candidates=2).hooked(by_step))
+    assert torch.equal(picture, tiny.ksampler()) and "is not in list" in report["notes"][0]
+
+
+def test_a_cancel_is_not_taken_for_a_clash(tiny):
+    from comfy.model_management import InterruptProcessingException
+
+    def cancel(apply_model, args):
+        calls.append(args)
+        raise InterruptProcessingException
+
+    calls, rig = [], tiny.enabled().hooked(lambda m: m.set_model_unet_function_wrapper(cancel))
+    with pytest.raises(InterruptProcessingException):
+        sampled(rig)
+    assert len(calls) == 1
+
+
 def test_a_clip_that_went_around_the_node_is_named(tiny):
     picture, report = sampled(tiny.enabled(), positive=tiny.encode())
     assert torch.equal(picture, tiny.ksampler()) and "CLIP that comes out" in report["notes"][0]

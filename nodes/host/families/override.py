@@ -50,7 +50,8 @@ def overriding(
 ) -> Iterator[None]:
     """Give `handle` each call made inside one of `layers`. Where it returns None, the call goes on
     untouched. The slot holds one override, so the one that is there is called in turn."""
-    earlier, running = options.get(SLOT), []
+    earlier = options.get(SLOT)
+    running: list[Name] = []
 
     @torch.compiler.disable
     def attend(backend: Any, q: Tensor, k: Tensor, v: Tensor, *args: Any, **kwargs: Any) -> Tensor:

@@ -82,7 +82,9 @@ class TransformerAttention(Attention):
         if keys == pixels:  # the picture attending to itself, as in SD3.5 Medium
             return None
         start = self._padded(text)
-        references = sum(math.prod(self._size(r)) for r in model_pass.others.get("ref_latents", ()))
+        references = sum(
+            math.prod(self._size(r)) for r in model_pass.others.get("ref_latents") or ()
+        )
         if keys - start - self._padded(pixels) not in (0, references) or queries != keys:
             raise FrapError(
                 "This model or one of its patches adds tokens of its own to the text and the "

@@ -7,7 +7,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 from comfy.ldm.modules.attention import SpatialTransformer
-from comfy.ldm.modules.diffusionmodules.openaimodel import Downsample, Upsample
+from comfy.ldm.modules.diffusionmodules.openaimodel import Downsample, UNetModel, Upsample
 from comfy.model_base import BaseModel
 from torch import Tensor, nn
 
@@ -69,7 +69,8 @@ class UNetAttention(Attention):
         note: Callable[[str], None],
     ) -> Iterator[None]:
         batch, tokens = model_pass.text.shape[:2]
-        biased, sizes = BiasedPass(biases, tokens, note), []
+        biased = BiasedPass(biases, tokens, note)
+        sizes: list[torch.Size] = []
 
         def handle(layer: nn.Module, call: AttentionCall) -> Tensor | None:
             grid = PixelGrid(0, 1, *sizes[-1])
@@ -101,7 +102,7 @@ class UNetAttention(Attention):
         return backward_bytes(self._model, shape, self._layers[: last + 1], read)
 
 
-def _levels(unet: nn.Module) -> Iterator[tuple[int, nn.Module]]:
+def _levels(unet: UNetModel) -> Iterator[tuple[int, nn.Module]]:
     """Each layer, in the order that they run, with its halvings of the latent's side."""
     level = 0
     for block in (*unet.input_blocks, unet.middle_block or (), *unet.output_blocks):

@@ -12,6 +12,7 @@ from typing import Any
 
 import torch
 from comfy.ldm.modules.attention import SpatialTransformer
+from comfy.ldm.modules.diffusionmodules.openaimodel import UNetModel
 from torch import Tensor, nn
 
 from ....frap_core.attention import Layers
@@ -32,7 +33,7 @@ class LayerCapture(ExitStack):
 
     def __init__(
         self,
-        unet: nn.Module,
+        unet: UNetModel,
         blocks: Sequence[SpatialTransformer],
         rows: Sequence[Rows],
         keep: Callable[[Rows, Layers], Any],

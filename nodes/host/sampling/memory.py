@@ -21,14 +21,18 @@ def batches_that_fit(guider: CFGGuider, shape: Sequence[int]) -> int:
     return int(source.get_free_memory(patcher.load_device) // each)
 
 
+def is_full(error: Exception) -> bool:
+    """Whether memory ran out. MPS and the CPU raise a plain RuntimeError."""
+    said = any(words in str(error).lower() for words in ("out of memory", "can't allocate memory"))
+    return said or isinstance(error, torch.cuda.OutOfMemoryError)
+
+
 @contextmanager
 def advice_when_full(advice: str) -> Iterator[None]:
     """Say what to lower, in the kind of error after which the host frees its memory."""
     try:
         yield
     except RuntimeError as error:
-        text = str(error).lower()  # MPS and the CPU raise a plain RuntimeError
-        said = "out of memory" in text or "can't allocate memory" in text
-        if not (said or isinstance(error, torch.cuda.OutOfMemoryError)):
+        if not is_full(error):
             raise
         raise torch.cuda.OutOfMemoryError(f"FRAP ran out of memory. {advice}") from error
