@@ -212,7 +212,7 @@ def test_timestep_ranges(tiny, method):
         [s["step"] for s in part["images"][0]["steps"]] for part in (report, *report["others"])
     ]
     assert steps == [[0, 1], [2, 3]]
-    late = combine(during(tiny.encode(), 0, 0.7), during(tiny.parse(*DOG), 0.7, 1))
+    late = combine(during(tiny.encode(), 0, 0.7), during(tiny.parse(), 0.7, 1))
     picture, report = tiny.run(method, candidates=2, positive=late)
     assert torch.equal(picture, tiny.ksampler(positive=late))
     assert all("timestep range" in note for note in report["notes"]) and report["notes"]

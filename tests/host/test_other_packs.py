@@ -199,7 +199,7 @@ def test_words_moved_along_are_refused_where_neighbours_look_alike(tiny):
     """A trained encoder's neighbouring tokens have much in common."""
     clip = tiny.clip.clone()
     encode = clip.encode_from_tokens_scheduled
-    clip.encode_from_tokens_scheduled = lambda tokens: [
+    clip.encode_from_tokens_scheduled = lambda tokens, **_: [
         [sum(embedding.roll(n, 1) for n in range(4)) / 2, extras]
         for embedding, extras in encode(tokens)
     ]

@@ -51,6 +51,7 @@ class RunContext:
         """The run's steps, and those that a later sampler takes over."""
         self.images: int = len(noise)
         self.device: torch.device = noise.device
+        self.positive = list(positive_entries(guider))
         self.prompts: list[ParsedPrompt] = []
         self.layout: Layout | None = None
         """The first parsed prompt's, even if it has no objects."""
@@ -59,11 +60,7 @@ class RunContext:
 
     def follow_prompts(self, noise: Tensor, strict: bool) -> None:
         """Find `prompts`. One that cannot be followed is an error if `strict`, and else a note."""
-        entries = [
-            entry
-            for entry in positive_entries(self.guider)
-            if mark_of(entry.get("cross_attn"), entry)
-        ]
+        entries = [entry for entry in self.positive if mark_of(entry.get("cross_attn"), entry)]
         found = {}
         for entry in entries:
             try:

@@ -17,7 +17,7 @@ from ....frap_core.settings import Settings
 from ..families.attention import CapturedAttention
 from ..sampling.calls import ModelCall, SamplerCall
 from ..sampling.context import LAYOUT_FORMS, RunContext
-from ..sampling.prompts import ParsedPrompt, positive_entries
+from ..sampling.prompts import ParsedPrompt
 from ..sampling.watch import Watch
 from .stage import Denoise, Sample, Stage
 
@@ -34,11 +34,10 @@ GIVEN_LAYOUTS = {
 
 def given_layout(context: RunContext, call: SamplerCall) -> str | None:
     """What already decides where things go in this run, and so wins over FRAP's places."""
-    entries = list(positive_entries(context.guider))
     patches = call.options["transformer_options"].get("patches", {})
     causes = {
         **{
-            name: any(e.get(key) is not None for e in entries)
+            name: any(e.get(key) is not None for e in context.positive)
             for key, name in GIVEN_LAYOUTS.items()
         },
         "an inpainting mask": call.mask is not None,
