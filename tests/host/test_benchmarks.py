@@ -21,6 +21,13 @@ def test_frap_leaves_out_and_miscolours_far_less_than_plain_sampling(capsys):
     assert min(gains) > 0 and sum(gains) > 2 * plain["standard_error"]
 
 
+def test_the_default_makes_more_whole_pictures_right_than_plain_sampling(capsys):
+    arguments = "--model world --kind four --images 48 --batch 4 --seed 7 --methods plain,fast"
+    quality.main([*arguments.split(), "--json"])
+    plain, fast, _ = json.loads(capsys.readouterr().out)
+    assert fast["failure"] < plain["failure"] - 2 * plain["standard_error"]
+
+
 def test_the_parser_finds_the_scenes_that_are_judged():
     clip = model.load_clip()
     for scene in (scene for count in range(1, 5) for scene in scenes.prompts(40, count, seed=0)):
