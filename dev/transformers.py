@@ -112,7 +112,7 @@ def _finish(network: torch.nn.Module, text: int, dtype: torch.dtype, seed: int) 
         if key not in learned and value.is_floating_point():  # a buffer that checkpoints hold
             value.copy_(0.1 * torch.randn(value.shape, generator=generator))
         elif key.endswith("scale"):  # a norm's gain, under Flux's older name
-            value.add_(1)
+            value.copy_(value.float() + 1)
 
 
 def random_clip(name: str, seed: int = 0) -> CLIP:
