@@ -114,12 +114,12 @@ def _layout(saved: dict[str, Any]) -> Layout:
         return Word(saved["text"], tuple(saved["positions"]))
 
     def one(saved: dict[str, Any]) -> Object:
-        words: dict[str, Any] = {
+        parts: dict[str, Any] = {
             "noun": word(saved["noun"]),
             "modifiers": tuple(map(word, saved["modifiers"])),
+            "sides": tuple(map(tuple, saved.get("sides", ()))),
         }
-        sides = tuple(map(tuple, saved.get("sides", ())))
-        return Object(**saved | words | {"sides": sides})
+        return Object(**saved | parts)
 
     subjects = map(one, saved["subjects"])
     return Layout(
