@@ -50,10 +50,15 @@ class Candidates:
         return fresh.to(given) * self._sizes[image]
 
 
+def handed_over(indices: Sequence[int], numbers: Sequence[int]) -> list[int]:
+    """The noise index of that candidate of each image."""
+    return [index + STRIDE * k for index, k in zip(indices, numbers, strict=True)]
+
+
 def noise_indices(images: Sequence[int], candidates: int) -> list[list[int]]:
     """Candidates that a stock sampler can be told to draw: candidate k of the image with noise
     index i is noise index i + 64k, whatever the batch size. -> [candidate][image]"""
-    table = [[image + STRIDE * k for image in images] for k in range(candidates)]
+    table = [handed_over(images, [k] * len(images)) for k in range(candidates)]
     if len({index for row in table for index in row}) < len(set(images)) * candidates:
         raise FrapError(
             f"Two images of this batch would share a candidate noise, because their places in the "

@@ -9,10 +9,10 @@ from typing import Any
 from comfy.model_patcher import ModelPatcher
 
 from ...frap_core.errors import FrapError
+from ...frap_core.selection import handed_over
 from ...frap_core.trace import Trace
 from .patch import patch_of, patched, request_of, steered
 from .request import Request
-from .stages.hand_over import handed_over
 from .text.conditioning import require_parsed
 
 stock = import_module("nodes")  # ComfyUI's nodes.py, which shares its name with our folder

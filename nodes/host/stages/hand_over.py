@@ -7,15 +7,10 @@ from collections.abc import Sequence
 import comfy.sample
 from torch import Tensor
 
-from ....frap_core.selection import STRIDE, Candidates
+from ....frap_core.selection import STRIDE, Candidates, handed_over
 from ..sampling.calls import SamplerCall
 from ..sampling.context import RunContext
 from .settle import without_fresh_noise
-
-
-def handed_over(indices: Sequence[int], numbers: Sequence[int]) -> list[int]:
-    """The noise index of that candidate of each image."""
-    return [index + STRIDE * k for index, k in zip(indices, numbers, strict=True)]
 
 
 class IndexedCandidates(Candidates):
