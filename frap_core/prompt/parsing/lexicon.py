@@ -6,6 +6,7 @@ import configparser
 import functools
 import gzip
 import re
+import string
 import unicodedata
 from collections import defaultdict
 from operator import attrgetter
@@ -46,6 +47,7 @@ _SPELLINGS = {
     "letter": r".|[\d-]+",
 }
 _MOVEMENT = re.compile(r"\w{3,}(punk|core|engine|render|art|wave|style|quality)")
+_SLIPPED = re.compile("[a-z]{6,20}")
 _VISIBLE, _POSSIBLE = 40, 8  # of `Row.visible`: by itself, and with other signs
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
 
@@ -135,6 +137,8 @@ def features(word: str, lists: frozenset[str] | None = None) -> frozenset[str]:
             known -= listed(last) - {"style", *SORTS}
             looks = {"adjectival"} if "-" in word and "visible" not in known else set()
             return known | looks | found | {"guessed", "open", "content"}
+        elif meant := _meant(plain):
+            return features(meant) - {f'"{meant}"'} | {f'"{word}"'}
         found.add("unknown")
     if found.isdisjoint(CLOSED):
         found |= _uses(word, own or Row(), bases, found)
@@ -197,3 +201,19 @@ def _last_part(word: str) -> str:
         if min(max(first[:4]), noun.noun) >= _FAMILIAR:
             return last
     return ""
+
+
+def _meant(word: str) -> str:
+    """The commonest word from which a long unknown one is a single slip away: "masterpice"."""
+    if not _SLIPPED.fullmatch(word):
+        return ""
+    near = set()
+    for i in range(1, len(word) + 1):
+        start, rest = word[:i], word[i:]
+        near |= {start + rest[1:], start + rest[1::-1] + rest[2:]}
+        near |= {start + letter + rest for letter in string.ascii_lowercase}
+    rows, _ = _wordnet()
+    uses = {one: max(rows.get(one.removesuffix("s"), Row())[:4]) for one in near}
+    uses |= {one: 10**6 for one in near if _lists().get(one, set()) - {"forename", "foreign"}}
+    best = max(sorted(uses), key=uses.__getitem__)
+    return best if uses[best] >= _FAMILIAR else ""

@@ -121,8 +121,10 @@ def _merged(found: Found) -> Found:
 
 
 def _contrast(*phrases: Token) -> bool:
-    """Whether two phrases tell their things apart: "old" and "young", or "his" and "her"."""
-    for kind in (("telling",), ("colour",), ('"his"', '"her"', '"its"')):
+    """Whether two phrases tell their things apart: "red" and "blue", "his" and "her", or, unless
+    the later one "adds" to a description, "old" and "young" or "neon" and "shop"."""
+    finer = () if phrases[-1].has("adds") else (("telling",), ("noun",))
+    for kind in (("colour",), ('"his"', '"her"', '"its"'), *finer):
         first, second = ({t.text for t in one.before[:REACH] if t.has(*kind)} for one in phrases)
         if first and second and first.isdisjoint(second):
             return True

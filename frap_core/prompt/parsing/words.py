@@ -26,10 +26,13 @@ def words(prompt: Prompt, markup: Mapping[int, str]) -> list[Token]:
     for text, term in _texts(prompt, markup):
         if text and not (text == COMMA and tokens and tokens[-1].text == COMMA):
             tokens.append(Token(text, term, features(text)))
+            tokens[-1].features |= {"colon"} if prompt.pieces[term.start].text == ":" else set()
     _mark_listed_phrases(tokens)
     for first, second in pairwise(tokens):
         if is_compound(f"{first.text} {second.text}"):
             second.features |= {"compound"}
+        if any(p.text == "(" for p in prompt.pieces[first.term.stop : second.term.start]):
+            second.features |= {"bracket"}
         if all(prompt.pieces[token.term.start].text.istitle() for token in (first, second)):
             second.features |= {"capitals"}
     for sentence in runs(tokens, "stop"):
