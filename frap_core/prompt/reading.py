@@ -19,8 +19,9 @@ from .spans import Span, spans
 from .syntax import Entry, Prompt, Term
 
 NOT_ENGLISH = (
-    "Some or all of the prompt does not read as English, and FRAP finds objects only in English. "
-    "Type any that are missing into objects, one a line, spelled as in the prompt."
+    "Some or all of the prompt does not read as English or simplified Chinese, and FRAP finds "
+    "objects only in those. Type any that are missing into objects, one a line, spelled as in the "
+    "prompt."
 )
 _MOST_NOTED = 3
 
@@ -60,8 +61,8 @@ def read(
     alignment = _aligned(prompt, tokens, chunk)
     names, (listed, edits) = Names(prompt), parse(objects)
     model = language_model if listed is None else None
-    words, automatic, refused, english = parse_prompt(prompt, model, tuple(folders))
-    notes = [] if english or listed is not None else [NOT_ENGLISH]
+    words, automatic, refused, known = parse_prompt(prompt, model, tuple(folders))
+    notes = [] if known or listed is not None else [NOT_ENGLISH]
     if listed is None:
         start = _encoded(automatic, alignment)
     else:
@@ -70,7 +71,7 @@ def read(
     skipped = [line for line in edits if not edited.apply(line)]
     entries = edited.entries
     if not entries and not notes:
-        notes.append(_why_empty(listed is not None and not listed, bool(listed or automatic)))
+        notes.append(_why_empty(listed is not None and not listed, bool(start), bool(automatic)))
     if objects.strip():
         notes += _doubts(list(contradictions(entries, automatic, refused, names)), skipped, names)
     held = refused | {word for word in prompt.words if prompt.weight(word) < 1}
@@ -93,11 +94,13 @@ def _aligned(prompt: Prompt, tokens: Tokens | Alignment | None, chunk: int | Non
     return tokens if isinstance(tokens, Alignment) else align_clip(prompt, tokens, chunk)
 
 
-def _why_empty(switched_off: bool, had_some: bool) -> str:
+def _why_empty(switched_off: bool, had_some: bool, found_some: bool) -> str:
     if switched_off:
         return f"objects is {NO_OBJECTS}, so FRAP leaves this prompt alone."
     if had_some:
         return 'The "-" lines in objects drop every object, so FRAP leaves this prompt alone.'
+    if found_some:
+        return "This model's tokenizer drops the prompt's objects. Name them in English."
     return "No objects were found in the prompt. Type them into objects, one a line."
 
 

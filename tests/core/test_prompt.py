@@ -126,7 +126,7 @@ def test_in_a_crowd_the_main_subjects_come_first():
         "un gato negro con pan, 8k",
         "una casa bianca sul mare, cane nero",
         "een rode kat op de bank",
-        "一只红色的猫",
+        "赤い帽子の猫",
         "красная кошка",
     ],
 )

@@ -68,6 +68,10 @@ MARKED_UP = {
     "end of a refusal": ["(no hat:1.2) red cat, (without_dog) blue bench"],
     "initial": ["a red cat, a blue bench, by Ann C. Fisher"],
     "spaced hyphen": ["a red - colored cat, a blue bench"],
+    "Chinese quotation": ["a red cat, 《小狗》, a blue bench"],
+    "Chinese line of text": ['a red cat, a blue bench\n"小狗"'],
+    "quotation in Chinese": ["a red cat, a blue bench, 上方是'hat'"],
+    "negative section in Chinese": ["a red cat, a blue bench\n负面提示词: hat, car"],
     "short for without": ["a red cat w/o hat, a blue bench"],
     "settings line": [f"a red cat, a blue bench\r\n{SETTINGS}"],
     "negative section": [

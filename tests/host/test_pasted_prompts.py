@@ -1,4 +1,4 @@
-"""Pasted characters and typed Chinese objects land on their own tokens, in every tokenizer."""
+"""Pasted characters and Chinese objects land on their own tokens, in every tokenizer."""
 
 import functools
 
@@ -31,9 +31,16 @@ def test_hyphens_and_typed_newlines(name):
 
 
 @pytest.mark.parametrize("name", ["qwen", "zimage"])
-def test_typed_chinese_objects_need_no_spaces(name):
+@pytest.mark.parametrize("objects", ["", "女性\n上衣\uff1a绿色\n头巾\uff1a紫色\n围巾\uff1a紫色"])
+def test_chinese_objects_need_no_spaces_whether_found_or_typed(name, objects):
     text = "一位女性\uff0c身穿绿色上衣\uff0c戴着紫色头巾和紫色围巾"
-    layout = layout_of(name, text, "女性\n上衣\uff1a绿色\n头巾\uff1a紫色\n围巾\uff1a紫色")
+    layout = layout_of(name, text, objects)
     assert spelled(layout) == ["女性", "上衣", "头巾", "围巾", "绿色", "紫色", "紫色"]
     assert layout.words[-2].positions < layout.words[2].positions < layout.words[-1].positions
     assert [one.owner for one in layout.subjects] == [None, 0, 0, 0]
+
+
+def test_a_note_says_when_the_tokenizer_cannot_spell_chinese():
+    read = host.pack("nodes.host.text.tokens").read_prompt
+    reading = read(clip_of("flux"), "一只猫", "", "en_core_web_sm")[1]
+    assert not reading.layout.subjects and "tokenizer drops" in reading.notes[0]

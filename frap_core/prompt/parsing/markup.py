@@ -17,6 +17,8 @@ SILENT, COMMA, STOP, REFUSED = "", ",", ".", "refused"
 _LINE = r"(?:(?!\\n)[^\n\r])"
 _ITEM = r"[^,.;\n\r\\]{1,60}"
 _SETTINGS = r"\b(?:(?:Steps?|CFG scale|Seed): ?-?\d|Sampler: ?\w)[^,\n]{0,30}, ?[\w ]{1,20}:"
+_HAN = r"[\u4e00-\u9fff]"
+_HAS_HAN = rf"(?=[\w ]{{0,20}}{_HAN})"
 _AVOID = (
     r"(?:avoid(?:ing)?|exclude|omit|do(?: not|n['\u2019]?t) (?:include|show|add|draw)"
     r"|\w+ to (?:avoid|exclude)(?=:)|(?:forbidden|prohibited|exclusions|no|without)(?=: ?[a-z]))\b"
@@ -46,6 +48,9 @@ MARKUP = (
     Markup("initial", r"(?-i:(?<= )[A-Z]\.(?= [A-Z]))", SILENT),
     Markup("spaced hyphen", r"(?<=[a-z]) - (?:like\b|(?=[a-z]+(?:ed|ing)\b))", SILENT),
     Markup("short for without", r"\bw/o(?:ut)?\b", "without"),
+    Markup("Chinese quotation", rf"[「『《]{_HAS_HAN}[^」』》]{{1,200}}[」』》]", SILENT),
+    Markup("Chinese line of text", rf'(?<![^\n])["“]{_HAS_HAN}[^"”]{{1,20}}["”]', SILENT),
+    Markup("quotation in Chinese", rf"(?<={_HAN})['\u2018「].{{1,80}}?['\u2019」]", SILENT),
     Markup("end of a refusal", r"\((?:no|without)[ _][\w ]{1,60}((?::[\d.]{1,5})?\))", COMMA),
     Markup("settings line", rf"{_SETTINGS}{_LINE}*", STOP),
     Markup(
@@ -53,6 +58,13 @@ MARKUP = (
         r"(?<![\"\w])(?:(?:neg(?:atives?)?(?:[ _](?:prompt|keyword|tag)s?)?|undesired content)"
         r"\**\s?[:\uff1a]|negative prompts?\** ?[-\u2013\u2014(\n\r])"
         rf"(?s:(?!\n(?:positive|prompt)\b|{_SETTINGS}).)*",
+        REFUSED,
+    ),
+    Markup(
+        "negative section in Chinese",
+        r"(?:(?:负面|负向|反向)(?:提示|关键词|词| ?prompt)"
+        r"|(?:负面|负向|反向|避免|不要|禁止|排除)\w{0,5}\**[:\uff1a])"
+        r"(?s:(?!正[面向]提示|\n提示词).)*",
         REFUSED,
     ),
     Markup(

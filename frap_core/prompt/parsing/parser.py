@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from .. import language_model
 from ..syntax import Entry, Prompt, Term
+from .chinese import chinese_objects, chinese_words
 from .english import foreign
 from .markup import REFUSED, markup
 from .patterns import REACH, rules
@@ -32,13 +33,14 @@ class Parse(NamedTuple):
     """The objects, the main ones first."""
     refused: set[Term]
     """The words for what is to be absent."""
-    english: bool
-    """Whether all of it reads as English."""
+    known: bool
+    """Whether it reads as English or Chinese."""
 
 
 def parse(prompt: Prompt, model: str | None, folders: tuple[Path, ...] = ()) -> Parse:
     """With no spaCy `model`, the lexicon alone decides."""
     marked = markup(prompt)
+    named = chinese_objects(chinese := chinese_words(prompt, marked), marked)
     tokens = words(prompt, marked)
     for token in (others := foreign(tokens)):
         token.features |= {"not-english"}
@@ -47,15 +49,18 @@ def parse(prompt: Prompt, model: str | None, folders: tuple[Path, ...] = ()) -> 
     for question in ("parts", "refusals", "phrases", "modifiers"):
         rules(question).mark(tokens)
     refused = {token.term for token in tokens if token.has("refused")}
-    refused |= {word for word in prompt.words if marked.get(word.start) == REFUSED}
-    unwanted = refused | {word for word in prompt.words if prompt.weight(word) <= TURNED_DOWN}
-    found = _objects(tokens, unwanted, "apart") or _objects(tokens, unwanted, "loosely")
+    terms = [*prompt.words, *(token.term for token in chinese if token.has("chinese"))]
+    refused |= {word for word in terms if marked.get(word.start) == REFUSED}
+    unwanted = refused | {word for word in terms if prompt.weight(word) <= TURNED_DOWN}
+    found = _merged({noun: named[noun] for noun in named if noun.term not in unwanted})
+    found = found | _objects(tokens, unwanted, "apart") or _objects(tokens, unwanted, "loosely")
     entries = [
         Entry(noun.term, tuple(sorted({token.term for token in found[noun]} - unwanted)))
-        for noun in _main_first(prompt, list(found))
+        for noun in _main_first(prompt, sorted(found, key=lambda noun: noun.term))
     ]
     spelled = (prompt.spell(word) for word in prompt.words if word.start not in marked)
-    return Parse(tokens, entries, refused, not (others or any(map(is_other_script, spelled))))
+    known = not others and (bool(chinese) or not any(map(is_other_script, spelled)))
+    return Parse(tokens, entries, refused, known)
 
 
 def _ask_spacy(tokens: Sequence[Token], model: str, folders: tuple[Path, ...]) -> None:

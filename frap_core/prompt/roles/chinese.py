@@ -1,25 +1,16 @@
-"""Describe typed Chinese objects, from the characters around them."""
+"""Describe Chinese objects, from the characters around them."""
 
 from __future__ import annotations
 
 import re
-import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
+from ..parsing.chinese import head_lists
 from ..syntax import Entry, Prompt
 from .mentions import Mention
 
-_REACH = 16
+_REACH = 24
 _STOPS = re.compile("[\uff0c\u3002\uff1b\uff01\uff1f,.;!?\n]")
-_SORTS = {  # by the noun's last characters
-    "garment": "[衣裙帽裤鞋靴袜巾衫袍服装甲]|眼镜|墨镜|手套|外套|项链|耳环|领带|皇冠|背包",
-    "part": "[发眼脸手腿脚耳嘴唇鼻角毛须]|眼睛|耳朵|尾巴|翅膀|皮肤|胡子",
-    "person": "[人孩男女士师员生者娘民]|女性|男性|[男女孩]子|少年|儿童|公主|王子|模特",
-    "animal": "[猫狗犬马鸟鱼熊兔虎狮龙牛羊鹿狼象鸡鸭鹅猴蛇虫鼠鹰]|狐狸|蝴蝶|猫咪",
-    "place": "[林山海湖河街市原漠园场空景室厅滩地路墙野]|房间|厨房|街道|海边|海洋|宇宙",
-    "furniture": "[桌椅床凳]|沙发",
-    "vehicle": "[车船]|飞机",
-}
 _LINKS = {
     "holds": "[穿戴拿抱举骑握背提捧持吃喝]",
     "with": "[有带留]",
@@ -36,39 +27,51 @@ _PLACES = {
     "near": "[旁边前后]",
 }
 _COUNT = re.compile(
-    r"([一二两三四五六七八九十]|\d{1,2})([只个位名条辆朵棵本把张头匹座杯件顶颗架艘支块对])"
+    r"(?<![第十\d])([一二两三四五六七八九十]|\d{1,2})"
+    "([只个位名条辆朵棵本把张头匹座杯件顶颗架艘支块对台根枚栋盏瓶碗])"
 )
-_MANY = re.compile("[群些堆]|[许很]多|几")
+_MANY = re.compile("[群些]|一堆|[许很]多|几(?!何)")
+_RELATIVE = re.compile(rf"{_COUNT.pattern}[^的/]*({_LINKS['holds']}|[在有])[^的/]*/\w*的")
+"""In "一个拿着/伞的女孩", a count before a verb is deferred to the noun after 的."""
+_DESCRIPTION = re.compile(f"{_COUNT.pattern}.*的")
+"""In "和一只在睡觉的狗", the words between the count and 的 are no link."""
 
 
-def is_chinese(text: str) -> bool:
-    """Whether a word ends in a Chinese character."""
-    return unicodedata.name(text[-1], "").startswith("CJK")
-
-
-def chinese_mentions(prompt: Prompt, entries: Sequence[Entry]) -> Iterator[Mention]:
+def chinese_mentions(prompt: Prompt, entries: Sequence[Entry]) -> list[Mention]:
     """A mention of each entry, in the prompt's order."""
-    start = 0
+    found: list[Mention] = []
+    start, deferred = 0, ""
     for entry in sorted(entries, key=lambda entry: entry.noun):
         first, stop = entry.noun
         *earlier, gap = _STOPS.split(_text(prompt, max(start, first - _REACH), first))
-        name, number = prompt.spell(entry.noun), _number(gap)
-        sort = next((s for s, end in _SORTS.items() if re.search(f"({end})子?$", name)), "")
-        link = _link(gap, _text(prompt, stop, stop + 3))
+        name, after = prompt.spell(entry.noun), _text(prompt, stop, stop + _REACH)
+        opens = earlier or not start or first - start > _REACH
+        lists, number = head_lists(name), _number(gap)
+        link = _link(_DESCRIPTION.sub("", gap), after) if found or "being" not in lists else ""
+        if not (opens or number) and "的" in gap and link in ("", "'s"):
+            number = _number(deferred)
+            link = _link_of_being(found[-1]) if "being" in lists else link
+        deferred = "" if opens or "的" in gap else deferred
+        if _RELATIVE.search(f"{gap}/{after}"):
+            number, deferred = None, gap
         facts = {
-            sort: True,
-            "being": sort in ("person", "animal"),
             "male": "男" in name,
             "female": "女" in name,
             "plural": _MANY.search(gap),
             "far": "背景" in gap,
-            "opens": earlier or not start or first - start > _REACH,
+            "opens": opens,
             "article:a" if number else "article:none": True,
         }
-        if link == "'s" and facts["being"]:  # "拿着伞的女孩", a girl who holds an umbrella
-            link = "and"
-        yield Mention.of(entry, name, filter(facts.get, facts), link, number)
+        found.append(Mention.of(entry, name, [*lists, *filter(facts.get, facts)], link, number))
         start = stop
+    return found
+
+
+def _link_of_being(last: Mention) -> str:
+    """In "拿着伞的女孩" the umbrella comes before its owner, as in "the hat of a girl"."""
+    if last.has("link:holds", "link:with"):
+        last.features |= {"garment"}
+    return "of" if last.has("garment", "part") else "and"
 
 
 def _text(prompt: Prompt, start: int, stop: int) -> str:

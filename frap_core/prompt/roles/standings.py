@@ -6,12 +6,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple, get_args
 
 from ...layout import Role, Side
+from ..parsing.chinese import is_chinese
 from ..parsing.patterns import rules
 from ..parsing.tokens import Token, share
 from ..syntax import MANY, Entry, Prompt
-from .chinese import chinese_mentions, is_chinese
+from .chinese import chinese_mentions
 from .mentions import Mention, mentions
 
+_BEINGS = frozenset({"person", "animal"})
 _FAMILIES = ("dog", "cat", "horse", "bird", "fish", "flower", "tree")
 
 
@@ -28,7 +30,11 @@ def standings(prompt: Prompt, tokens: Sequence[Token], entries: Sequence[Entry])
     """For each entry, what the prompt says of it, unless the user said otherwise."""
     found = {e.noun: Mention.of(e, "", ("opens", "article:none"), "", None) for e in entries}
     written = [entry for entry in entries if is_chinese(prompt.spell(entry.noun))]
-    found |= {m.term: m for m in (*mentions(tokens, entries), *chinese_mentions(prompt, written))}
+    english, chinese = list(mentions(tokens, entries)), chinese_mentions(prompt, written)
+    kinds = {it.features & _BEINGS for it in english}
+    for it in chinese:  # "a cat, 一只猫" may name one thing twice
+        it.features |= {"free"} if it.features & _BEINGS in kinds else set()
+    found |= {it.term: it for it in (*english, *chinese)}
     _judge([found[noun] for noun in sorted(found)])
     for entry in entries:
         if entry.role:
