@@ -106,6 +106,10 @@ def test_japanese_lettering_leaves_a_prompt_chinese():
     assert described("一块牌子，写着“こんにちは”") == "牌子"
 
 
+def test_stray_latin_words_bring_no_note_to_a_chinese_prompt():
+    assert not reading("一只猫, con pan y vino").notes
+
+
 def test_a_chinese_prompt_with_no_object_gets_the_usual_note():
     assert "No objects were found" in reading("水彩画，杰作").notes[0]
 

@@ -59,7 +59,7 @@ def parse(prompt: Prompt, model: str | None, folders: tuple[Path, ...] = ()) -> 
         for noun in _main_first(prompt, sorted(found, key=lambda noun: noun.term))
     ]
     spelled = (prompt.spell(word) for word in prompt.words if word.start not in marked)
-    known = not others and (bool(chinese) or not any(map(is_other_script, spelled)))
+    known = bool(chinese) or not (others or any(map(is_other_script, spelled)))
     return Parse(tokens, entries, refused, known)
 
 
