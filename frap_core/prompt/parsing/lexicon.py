@@ -5,6 +5,7 @@ from __future__ import annotations
 import configparser
 import functools
 import gzip
+import math
 import re
 import string
 import unicodedata
@@ -47,7 +48,6 @@ _SPELLINGS = {
     "letter": r".|[\d-]+",
 }
 _MOVEMENT = re.compile(r"\w{3,}(punk|core|engine|render|art|wave|style|quality)")
-_SLIPPED = re.compile("[a-z]{6,20}")
 _VISIBLE, _POSSIBLE = 40, 8  # of `Row.visible`: by itself, and with other signs
 _FAMILIAR = 20  # met at least once in WordNet's tagged texts
 
@@ -138,7 +138,7 @@ def features(word: str, lists: frozenset[str] | None = None) -> frozenset[str]:
             looks = {"adjectival"} if "-" in word and "visible" not in known else set()
             return known | looks | found | {"guessed", "open", "content"}
         elif meant := _meant(plain):
-            return features(meant) - {f'"{meant}"'} | {f'"{word}"'}
+            return features(meant) - {f'"{meant}"'} | {f'"{word}"', "guessed"}
         found.add("unknown")
     if found.isdisjoint(CLOSED):
         found |= _uses(word, own or Row(), bases, found)
@@ -203,17 +203,25 @@ def _last_part(word: str) -> str:
     return ""
 
 
+@functools.cache
+def _familiar() -> dict[str, float]:
+    """How likely each common word is in a prompt. A listed one comes before any other."""
+    rows = _wordnet()[0].items()
+    uses = {f"{word}s": row.noun for word, row in rows if not word.endswith("s")}
+    uses |= {word: max(row[:4]) for word, row in rows}
+    named = (word for word, names in _lists().items() if names.isdisjoint(("forename", "foreign")))
+    return {w: n for w, n in uses.items() if n >= _FAMILIAR} | dict.fromkeys(named, math.inf)
+
+
 def _meant(word: str) -> str:
-    """The commonest word from which a long unknown one is a single slip away: "masterpice"."""
-    if not _SLIPPED.fullmatch(word):
-        return ""
+    """The likeliest word from which a long unknown one is one slip away: "masterpice". A letter
+    added at the end is no slip, as in "pointy"."""
     near = set()
-    for i in range(1, len(word) + 1):
+    for i in range(1, len(word)) if re.fullmatch("[a-z]{6,20}", word) else ():
         start, rest = word[:i], word[i:]
-        near |= {start + rest[1:], start + rest[1::-1] + rest[2:]}
-        near |= {start + letter + rest for letter in string.ascii_lowercase}
-    rows, _ = _wordnet()
-    uses = {one: max(rows.get(one.removesuffix("s"), Row())[:4]) for one in near}
-    uses |= {one: 10**6 for one in near if _lists().get(one, set()) - {"forename", "foreign"}}
-    best = max(sorted(uses), key=uses.__getitem__)
-    return best if uses[best] >= _FAMILIAR else ""
+        near |= {start + rest[1:]} if rest[1:] else {word + c for c in string.ascii_lowercase}
+        near |= {
+            start + rest[1::-1] + rest[2:],
+            *(start + c + rest for c in string.ascii_lowercase),
+        }
+    return max(sorted(near & _familiar().keys()), key=_familiar().__getitem__, default="")
