@@ -9,7 +9,7 @@ from frap_core.layout import Object, Word
 
 # Just under the figures of docs/prompts.md: object F1, pair F1, and the least of any style.
 GATES = {
-    "parser_held_out": (0.985, 0.982, 0.955),
+    "parser_held_out": (0.988, 0.984, 0.955),
     "parser_steer": (0.992, 0.995, 0.98),
     "parser_dev": (0.995, 0.995, 0.985),
 }
