@@ -51,7 +51,6 @@ GROUPS = {
     "vehicle": "conveyance.3",
     "drink": "beverage",
     **{name: name for name in ("dog", "cat", "horse", "bird", "fish", "flower", "tree")},
-    "food": "food food.2",
 }
 
 

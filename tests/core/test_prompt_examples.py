@@ -12,6 +12,7 @@ a fox, painted by Ann Lee and Tom Hill => fox
 a fox, by Ann Lee, Greg Staples => fox
 a pirate with an eyepatch and a sun-hat => pirate; eyepatch; sun-hat
 a bed => bed
+pokémon, forest => pokémon; forest
 a wedding => wedding
 a party => party
 an eldritch being => being: eldritch

@@ -8,7 +8,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
 from ..syntax import Piece, Prompt, Term
-from .lexicon import DATA, SORTS
+from .lexicon import BEINGS, DATA, SORTS
 from .markup import COMMA, REFUSED, SILENT
 from .patterns import rules
 from .tokens import Token
@@ -30,7 +30,7 @@ def _lists() -> dict[str, set[str]]:
     parser.read(DATA / "chinese" / "words.ini", encoding="utf-8")
     lists: dict[str, set[str]] = {}
     for name, entries in parser["words"].items():
-        implied = ["noun"] * (name in SORTS) + ["being"] * (name in ("person", "animal"))
+        implied = ["noun"] * (name in SORTS) + ["being"] * (name in BEINGS)
         for entry in entries.split():
             lists.setdefault(entry, set()).update([name, *implied])
     return lists

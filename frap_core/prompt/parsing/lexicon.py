@@ -25,6 +25,8 @@ SORTS = (
     *("component", "surroundings", "carried", "item"),
 )
 """A noun has at most one of these features: the first that fits it."""
+BEINGS = ("person", "animal")
+"""The sorts whose nouns also have the feature "being"."""
 
 _S = (("s", ""), ("ies", "y"), *((f"{end}es", end) for end in ("s", "x", "z", "ch", "sh", "o")))
 _ENDINGS = {
@@ -125,7 +127,7 @@ def features(word: str, lists: frozenset[str] | None = None) -> frozenset[str]:
     found = listed(word) if lists is None else {*lists, "in-phrase"}
     found.update(*(names.split() for names, like in _SPELLINGS.items() if re.fullmatch(like, word)))
     if sort := next(filter(found.__contains__, SORTS), ""):
-        found.add("being" if sort in ("person", "animal") else "thing")
+        found.add("being" if sort in BEINGS else "thing")
     plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not unicodedata.combining(c))
     rows, _ = _wordnet()
     own, bases = rows.get(plain) or rows.get(plain.replace("-", " ")), _bases(plain)
@@ -216,12 +218,11 @@ def _familiar() -> dict[str, float]:
 def _meant(word: str) -> str:
     """The likeliest word from which a long unknown one is one slip away: "masterpice". A letter
     added at the end is no slip, as in "pointy"."""
-    near = set()
-    for i in range(1, len(word)) if re.fullmatch("[a-z]{6,20}", word) else ():
-        start, rest = word[:i], word[i:]
-        near |= {start + rest[1:]} if rest[1:] else {word + c for c in string.ascii_lowercase}
-        near |= {
-            start + rest[1::-1] + rest[2:],
-            *(start + c + rest for c in string.ascii_lowercase),
-        }
+    if not re.fullmatch("[a-z]{6,20}", word):
+        return ""
+    cuts = [(word[:i], word[i:]) for i in range(1, len(word) + 1)]
+    near = {word}  # it may be listed without its accents, as "pokémon" is
+    near |= {start + letter + rest for start, rest in cuts for letter in string.ascii_lowercase}
+    for start, rest in cuts[:-2]:
+        near |= {start + rest[1:], start + rest[1] + rest[0] + rest[2:]}
     return max(sorted(near & _familiar().keys()), key=_familiar().__getitem__, default="")

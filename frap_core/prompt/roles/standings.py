@@ -7,13 +7,13 @@ from typing import NamedTuple, get_args
 
 from ...layout import Role, Side
 from ..parsing.chinese import is_chinese
+from ..parsing.lexicon import BEINGS
 from ..parsing.patterns import rules
 from ..parsing.tokens import Token, share
 from ..syntax import MANY, Entry, Prompt
 from .chinese import chinese_mentions
 from .mentions import Mention, mentions
 
-_BEINGS = frozenset({"person", "animal"})
 _FAMILIES = ("dog", "cat", "horse", "bird", "fish", "flower", "tree")
 
 
@@ -31,9 +31,9 @@ def standings(prompt: Prompt, tokens: Sequence[Token], entries: Sequence[Entry])
     found = {e.noun: Mention.of(e, "", ("opens", "article:none"), "", None) for e in entries}
     written = [entry for entry in entries if is_chinese(prompt.spell(entry.noun))]
     english, chinese = list(mentions(tokens, entries)), chinese_mentions(prompt, written)
-    kinds = {it.features & _BEINGS for it in english}
+    kinds = {it.features.intersection(BEINGS) for it in english}
     for it in chinese:  # "a cat, 一只猫" may name one thing twice
-        it.features |= {"free"} if it.features & _BEINGS in kinds else set()
+        it.features |= {"free"} if it.features.intersection(BEINGS) in kinds else set()
     found |= {it.term: it for it in (*english, *chinese)}
     _judge([found[noun] for noun in sorted(found)])
     for entry in entries:
@@ -78,7 +78,7 @@ def _judge(cast: Sequence[Mention]) -> None:
 
 def _subject(free: Sequence[Mention]) -> Mention | None:
     """The only person, else the only animal, or with neither the first object."""
-    people, animals = ([it for it in free if it.has(sort)] for sort in ("person", "animal"))
+    people, animals = ([it for it in free if it.has(sort)] for sort in BEINGS)
     main = people or animals or free[:1]
     return main[0] if len(main) == 1 else None
 
